@@ -1,0 +1,26 @@
+// Counter-based dropout: whether an element is kept depends only on a key and the element's position, so the backward
+// pass recomputes the mask. `mix` in src/nn/random.ts is the same hash.
+
+@param dropout_key: u32;
+@param dropout_threshold: u32;
+@param dropout_scale: f32;
+
+#for [name, type] in [['hash', 'u32'], ['hash_each', 'Index']]
+fn {{name}}(value: {{type}}) -> {{type}} {
+  var h = (value ^ (value >> {{type}}(16))) * 0x7feb352du;
+  h = (h ^ (h >> {{type}}(15))) * 0x846ca68bu;
+  return h ^ (h >> {{type}}(16));
+}
+#end
+
+// 0 for a dropped element, 1 / (1 - rate) for a kept one.
+fn keep(position: Index) -> Vec {
+  let draw = hash_each(hash_each(position) + p.dropout_key);
+  return select(Vec(), Vec(p.dropout_scale), draw >= Index(p.dropout_threshold));
+}
+
+// The same for an element of a matrix too large to number in 32 bits.
+fn keep_pair(row: u32, column: u32) -> f32 {
+  let draw = hash(hash(hash(row) + p.dropout_key) + column);
+  return select(0.0, p.dropout_scale, draw >= p.dropout_threshold);
+}

@@ -1,0 +1,13 @@
+// The entry point. A kernel sets THREADS and defines `run(group, thread)`; a large grid arrives folded in two.
+
+@param groups: u32;
+
+@compute @workgroup_size({{THREADS}})
+fn main(
+  @builtin(workgroup_id) id: vec3u,
+  @builtin(num_workgroups) grid: vec3u,
+  @builtin(local_invocation_index) thread: u32,
+) {
+  let group = id.y * grid.x + id.x;
+  if group < p.groups { run(group, thread); }
+}

@@ -1,0 +1,17 @@
+// A row's term of the loss, weight · (log Σ exp(x) - x[label]), straight from the logits. A workgroup takes a row.
+
+#include "softmax/normaliser"
+
+@bind var<storage> labels: array<u32>;
+@bind var<storage> weights: array<f32>;
+@bind var<storage, read_write> terms: array<f32>;
+@bind var<storage, read_write> stats: array<vec2f>;
+
+fn run(row: u32, thread: u32) {
+  let normaliser = normaliser_of(row, thread);
+  if thread != 0u { return; }
+  let label = labels[row];
+  let logit = f32(x[row * p.width + label / {{VEC}}u]{{VEC === 4 ? '[label % 4u]' : ''}});
+  terms[row] = weights[row] * (log(normaliser.sum) + (normaliser.peak - logit));
+  stats[row] = vec2(normaliser.peak, 1.0 / normaliser.sum);
+}

@@ -1,0 +1,122 @@
+// A tensor is a block of GPU memory, an offset, a shape and a type. It is always contiguous.
+
+import { Float16Array } from '@petamoriken/float16';
+import type { Device } from '../gpu/device';
+import type { Block } from '../gpu/memory';
+import { product, roundUp } from '../numbers';
+
+export type DType = 'f32' | 'f16' | 'u32';
+export type Shape = readonly number[];
+
+export const bytesOf = (dtype: DType): number => (dtype === 'f16' ? 2 : 4);
+
+export const formatShape = (shape: Shape): string => `[${shape.join(', ')}]`;
+
+export class Tensor {
+  readonly size: number;
+  readonly bytes: number;
+  requiresGrad = false;
+  /** Room for the gradient. It holds one only while `hasGrad` is set; until then, writers overwrite it. */
+  grad: Tensor | undefined;
+  hasGrad = false;
+  /** Under mixed precision, the f16 copy of a weight that products read. */
+  half: Tensor | undefined;
+
+  constructor(
+    readonly device: Device,
+    readonly block: Block,
+    /** In bytes. */
+    readonly offset: number,
+    readonly shape: Shape,
+    readonly dtype: DType,
+  ) {
+    this.size = product(shape);
+    this.bytes = this.size * bytesOf(dtype);
+  }
+
+  /** The length of the last axis. */
+  get width(): number {
+    return this.shape.at(-1) ?? 1;
+  }
+
+  /** The same memory from element `start` on, under another shape. No gradient flows through it. */
+  view(shape: Shape, start = 0): Tensor {
+    if (start + product(shape) > this.size) {
+      throw new RangeError(`view: ${formatShape(shape)} from element ${start} is outside ${formatShape(this.shape)}`);
+    }
+    return new Tensor(this.device, this.block, this.offset + start * bytesOf(this.dtype), shape, this.dtype);
+  }
+
+  rows(start: number, count: number): Tensor {
+    const rest = this.shape.slice(1);
+    return this.view([count, ...rest], start * product(rest));
+  }
+
+  /** A new tensor with undefined contents. */
+  like(shape: Shape = this.shape, dtype: DType = this.dtype): Tensor {
+    return empty(this.device, shape, dtype);
+  }
+
+  write(values: ArrayLike<number>): this {
+    if (values.length !== this.size) {
+      throw new RangeError(`write: ${values.length} values do not fill ${formatShape(this.shape)}`);
+    }
+    this.device.stream.write(this.block.allocation, this.offset, encode(values, this.dtype));
+    return this;
+  }
+
+  clear(): this {
+    const { allocation } = this.block;
+    this.device.stream.commands(allocation).clearBuffer(allocation.handle, this.offset, roundUp(this.bytes, 4));
+    return this;
+  }
+
+  /** The values as they are at the call, so it is safe to leave the scope before awaiting them. */
+  async read(): Promise<Float32Array | Uint32Array> {
+    const bytes = await this.device.download(this.block.allocation.handle, this.offset, this.bytes);
+    if (this.dtype === 'f16') return Float32Array.from(new Float16Array(bytes));
+    return this.dtype === 'f32' ? new Float32Array(bytes) : new Uint32Array(bytes);
+  }
+
+  /** Frees the memory now. Only a tensor made outside every scope needs this. */
+  dispose(): void {
+    this.block.release();
+  }
+}
+
+function encode(values: ArrayLike<number>, dtype: DType): ArrayBufferView {
+  if (dtype === 'f32') return values instanceof Float32Array ? values : Float32Array.from(values);
+  if (dtype === 'f16') {
+    const padded = new Float16Array(roundUp(values.length, 2));
+    padded.set(values);
+    return new Uint8Array(padded.buffer);
+  }
+  // A typed array would turn anything else into a valid-looking number.
+  return Uint32Array.from(values, (value) => {
+    if (value >>> 0 !== value) throw new RangeError(`write: ${value} is not an unsigned 32-bit integer`);
+    return value;
+  });
+}
+
+export function empty(device: Device, shape: Shape, dtype: DType = 'f32'): Tensor {
+  if (!shape.every((length) => Number.isInteger(length) && length > 0)) {
+    throw new RangeError(`A tensor cannot have the shape ${formatShape(shape)}`);
+  }
+  return new Tensor(device, device.memory.allocate(product(shape) * bytesOf(dtype)), 0, shape, dtype);
+}
+
+export function tensor(
+  device: Device,
+  values: ArrayLike<number>,
+  shape: Shape = [values.length],
+  dtype: DType = 'f32',
+): Tensor {
+  return empty(device, shape, dtype).write(values);
+}
+
+/** Marks a tensor as one whose gradient `backward` should add up, in `grad`. */
+export function variable(value: Tensor, grad: Tensor = value.like().clear()): Tensor {
+  value.requiresGrad = true;
+  value.grad = grad;
+  return value;
+}

@@ -1,0 +1,37 @@
+import { Command, Option } from 'commander';
+import { InputError } from '../errors';
+import { openDataset } from '../node/datasets';
+import { openFile } from '../node/disk';
+import { swapped } from '../tasks/cort/rows';
+import { scoreEntries } from './progress';
+import { formatTable, note, print, printJson } from './shell';
+import { noteTruncated, type TrainedOptions, withRun, withTrainedOptions } from './trained';
+
+interface Options extends TrainedOptions {
+  data?: string;
+  test?: string;
+  swap?: boolean;
+  json?: boolean;
+}
+
+function openTest({ data, test }: Options) {
+  if (data) return openDataset(data, 'test', note);
+  if (!test) throw new InputError('Name a data set with --data, or give your own table with --test.');
+  return openFile(test);
+}
+
+export const evalCommand = withTrainedOptions(
+  new Command('eval')
+    .description('score a run on labelled rows')
+    .argument('<run>', 'a folder that train wrote')
+    .addOption(new Option('--data <name>', "a data set's test split").conflicts('test'))
+    .option('--test <file>', 'your own CSV, TSV or JSON Lines')
+    .option('--swap', "swap each row's targets, and flip its label")
+    .option('--json', 'print JSON'),
+).action((run: string, options: Options) =>
+  withRun(run, { open: () => openTest(options), labelled: true }, options, async (predictor, rows) => {
+    const scores = await predictor.evaluate(options.swap ? rows.map(swapped) : rows);
+    noteTruncated(Number(scores.truncated));
+    await (options.json ? printJson(scores) : print(formatTable(scoreEntries(scores))));
+  }),
+);

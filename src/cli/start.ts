@@ -1,0 +1,40 @@
+// `npm start`: trains CORT on the embedded sample, then shows what it has learned.
+
+import { existsSync } from 'node:fs';
+import { openDataset } from '../node/datasets';
+import { diskStore } from '../node/disk';
+import { swapped } from '../tasks/cort/rows';
+import { cort } from '../tasks/cort/task';
+import { openRun, TASKS } from '../tasks/run';
+import { formatTable, note, print, runProgram } from './shell';
+import { runTraining } from './train';
+
+const MODEL = 'sentence-transformers/all-MiniLM-L6-v2';
+const SHOWN = 4;
+
+let number = 1;
+while (existsSync(`runs/sample-${number}`)) number++;
+const out = `runs/sample-${number}`;
+
+await runProgram(() => {
+  note(`Training CORT from ${MODEL} on the embedded sample (made-up, model-labelled sentences).`);
+  return runTraining(TASKS.cort, { model: MODEL, data: 'sample', out, set: { batchSize: 8 } }, async (_, device) => {
+    const predictor = await (await openRun(diskStore(out), cort)).load(device);
+    const rows = await cort.read(await openDataset('sample', 'test'), { labelled: true });
+    const { accuracy } = await predictor.evaluate(rows);
+    await print(`\nAccuracy on ${rows.length} held-out sentences: ${Number(accuracy).toFixed(3)}`);
+
+    for (const row of rows.filter(({ target1, target2 }) => target1 && target2).slice(0, SHOWN)) {
+      const orders = [row, swapped(row)];
+      const answers = await predictor.predict(orders);
+      const lines = answers.map(({ label, score }, i) => [
+        '',
+        `${orders[i].target1} vs. ${orders[i].target2}`,
+        label,
+        score.toFixed(2),
+      ]);
+      await print(`\n${row.sentence}\n${formatTable(lines)}`);
+    }
+    await print(`\nThe model is in ${out}. Try it on your own table: npx versus predict ${out} FILE`);
+  });
+});

@@ -1,0 +1,110 @@
+import { constants } from 'node:os';
+import { Argument, Command, Option } from 'commander';
+import { InputError } from '../errors';
+import type { Device } from '../gpu/device';
+import { openCheckpoint } from '../models/checkpoint';
+import { openDataset } from '../node/datasets';
+import { openFile } from '../node/disk';
+import { modelFolder } from '../node/hub';
+import { withRunFolder } from '../node/runs';
+import { TASKS } from '../tasks/run';
+import { readManifest } from '../train/record';
+import { checkGiven, type Given } from '../train/settings';
+import type { Task } from '../train/task';
+import { readData, type TrainResult, train } from '../train/train';
+import { ProgressDisplay, scoreEntries } from './progress';
+import {
+  formatTable,
+  note,
+  print,
+  type RuntimeOptions,
+  Stopped,
+  setOption,
+  withDevice,
+  withRuntimeOptions,
+} from './shell';
+
+interface Inputs {
+  model?: string;
+  data?: string;
+  train?: string;
+  valid?: string;
+}
+
+interface Options extends Inputs, RuntimeOptions {
+  out: string;
+  resume?: boolean;
+  set?: Given;
+}
+
+async function openData({ data, train, valid }: Inputs) {
+  if (data) return [await openDataset(data, 'train', note), await openDataset(data, 'valid', note)];
+  if (!train) throw new InputError('Name a data set with --data, or give your own table with --train.');
+  return [await openFile(train), ...(valid ? [await openFile(valid)] : [])];
+}
+
+/** Turns SIGINT and SIGTERM into a request to stop. A repeat is ignored, since npm and shells pass one Ctrl-C on twice. */
+async function untilSignalled<Result>(out: string, work: (signal: AbortSignal) => Promise<Result>): Promise<Result> {
+  const controller = new AbortController();
+  const stop = (name: 'SIGINT' | 'SIGTERM') => {
+    if (!controller.signal.aborted) note('\nStopping after this step, with a checkpoint.');
+    controller.abort(
+      new Stopped(`Stopped. To continue, train again with --out ${out} --resume.`, 128 + constants.signals[name]),
+    );
+  };
+  process.on('SIGINT', stop).on('SIGTERM', stop);
+  try {
+    return await work(controller.signal);
+  } finally {
+    process.off('SIGINT', stop).off('SIGTERM', stop);
+  }
+}
+
+/** Input is read and checked before the GPU starts. `after` runs on the same device. */
+export function runTraining(
+  task: Task,
+  options: Options,
+  after: (result: TrainResult, device: Device) => Promise<unknown>,
+) {
+  const { model, data, train: trainFile, valid, out, resume = false, set, device, ...flags } = options;
+  const settings = { ...checkGiven(task.schema, set ?? {}), ...checkGiven(task.schema, flags) };
+  return withRunFolder(out, resume, async (store) => {
+    const before = await readManifest(store);
+    const named = JSON.parse(JSON.stringify({ model, data, train: trainFile, valid }));
+    const inputs = data || trainFile ? { model: before?.inputs.model, ...named } : { ...before?.inputs, ...named };
+    if (!inputs.model) throw new InputError('Name the pretrained model with --model: a hub id or a folder.');
+    const [trainSource, validSource] = await openData(inputs);
+    const rows = await readData(task, trainSource, validSource, { ...before?.settings, ...settings });
+    const checkpoint = await openCheckpoint(modelFolder(inputs.model, note));
+
+    await withDevice({ device }, async (opened) => {
+      const display = new ProgressDisplay(task.selectBy);
+      const run = (signal: AbortSignal) =>
+        train(opened, task, { checkpoint, data: rows, store, settings, inputs, signal, onProgress: display.show });
+      await after(await untilSignalled(out, run).finally(() => display.close()), opened);
+    });
+  });
+}
+
+export const trainCommand = withRuntimeOptions(
+  new Command('train')
+    .description('fine-tune a pretrained model on a task')
+    .addArgument(new Argument('<task>').choices(Object.keys(TASKS)))
+    .option('--model <model>', 'a hub id, or a folder in Hugging Face layout')
+    .addOption(new Option('--data <name>', 'camera, compsent-19 or sample').conflicts(['train', 'valid']))
+    .option('--train <file>', 'your own CSV, TSV or JSON Lines')
+    .option('--valid <file>', 'by default, a tenth of the training sentences')
+    .requiredOption('--out <folder>', 'where the run is written')
+    .option('--epochs <count>')
+    .option('--lr <rate>', 'the peak learning rate')
+    .option('--batch-size <rows>')
+    .option('--seed <number>')
+    .option('--max-steps <count>')
+    .option('--resume', 'continue the run in --out, if there is one')
+    .addOption(setOption('any other setting')),
+).action((name: string, options: Options) =>
+  runTraining(TASKS[name], options, async ({ best, scores }) => {
+    await print(`Saved the model of epoch ${best.epoch} in ${options.out}. Its validation scores:`);
+    await print(formatTable(scoreEntries(scores)));
+  }),
+);

@@ -1,0 +1,43 @@
+// What `eval` and `predict` share: opening a run and a table before the GPU starts.
+
+import { existsSync } from 'node:fs';
+import type { Command } from 'commander';
+import { z } from 'zod';
+import { InputError } from '../errors';
+import type { ByteSource } from '../formats/files';
+import { diskStore } from '../node/disk';
+import { columnSettings } from '../tasks/columns';
+import { openRun } from '../tasks/run';
+import type { Predictor } from '../train/predictor';
+import { checkGiven, type Given, RuntimeSettings } from '../train/settings';
+import type { Row } from '../train/task';
+import { note, type RuntimeOptions, setOption, withDevice, withRuntimeOptions } from './shell';
+
+export interface TrainedOptions extends RuntimeOptions {
+  set?: Given;
+}
+
+export const withTrainedOptions = (command: Command): Command =>
+  withRuntimeOptions(command.addOption(setOption("a column's name")));
+
+export function noteTruncated(count: number): void {
+  if (count) note(`${count} rows were too long for the model, and their sentences were shortened.`);
+}
+
+export async function withRun(
+  folder: string,
+  table: { open(task: string): Promise<ByteSource>; labelled: boolean },
+  options: TrainedOptions,
+  work: (predictor: Predictor, rows: Row[]) => Promise<unknown>,
+): Promise<void> {
+  const columns = checkGiven(z.object(columnSettings), options.set ?? {});
+  const runtime = checkGiven(RuntimeSettings, { precision: options.precision, maxTokens: options.maxTokens });
+  if (!existsSync(folder)) throw new InputError(`There is no folder ${folder}. Give the --out folder of versus train.`);
+  const { task, settings, load } = await openRun(diskStore(folder));
+  const rows = await task.read(await table.open(task.name), {
+    labelled: table.labelled,
+    columns,
+    trainedColumns: settings,
+  });
+  await withDevice(options, async (device) => work(await load(device, runtime), rows));
+}

@@ -1,0 +1,79 @@
+import { readdirSync } from 'node:fs';
+import { Command } from 'commander';
+import { z } from 'zod';
+import { InputError } from '../errors';
+import { readSafetensors } from '../formats/safetensors';
+import { openCheckpoint } from '../models/checkpoint';
+import { findFile, openFile } from '../node/disk';
+import { modelFolder } from '../node/hub';
+import { packagePath } from '../node/paths';
+import { type Comparison, verify } from '../tasks/verify/verify';
+import { checkGiven, numeric, RuntimeSettings } from '../train/settings';
+import { formatTable, note, print, printJson, type RuntimeOptions, withDevice, withRuntimeOptions } from './shell';
+
+interface Options extends RuntimeOptions {
+  model: string;
+  reference?: string;
+  tolerance?: string;
+  json?: boolean;
+}
+
+const Settings = RuntimeSettings.extend({ tolerance: numeric(z.number().min(0)).optional() });
+
+/** The reference that ships for a hub id, or the one that lies in a model's folder. */
+async function storedReference(model: string) {
+  const folder = packagePath('weights', 'reference', 'hub');
+  const ids = readdirSync(folder).map((file) => file.replace('.safetensors', '').replace('--', '/'));
+  const id = ids.find((known) =>
+    [known, known.split('/')[1]].some((name) => name.toLowerCase() === model.toLowerCase()),
+  );
+  const source = await findFile(
+    id ? `${folder}/${id.replace('/', '--')}.safetensors` : `${model}/reference.safetensors`,
+  );
+  if (source) return source;
+  const script = packagePath('weights', 'reference', 'make_reference.py');
+  throw new InputError(
+    `No reference is stored for ${model}, only for ${ids.join(', ')}. Write one with ${script}, and give it as --reference.`,
+  );
+}
+
+function describe({ name, passed, error, allowed, token, problem }: Comparison): string[] {
+  const where = token ? `, first at row ${token[0]}, token ${token[1]}` : '';
+  const figure = (value?: number) => value?.toExponential(1) ?? '';
+  return [name, figure(error), figure(allowed), passed ? 'ok' : `FAILED${where}${problem ? `: ${problem}` : ''}`];
+}
+
+export const verifyCommand = withRuntimeOptions(
+  new Command('verify')
+    .description("compare a model's outputs and gradients with PyTorch's")
+    .requiredOption('--model <model>', 'a hub id, or a folder in Hugging Face layout')
+    .option('--reference <file>', 'inputs and expected tensors; by default, those stored for the hub id')
+    .option('--tolerance <share>', "the allowed error, as a share of a tensor's largest value (default: 2e-4 in f32)")
+    .option('--json', 'print JSON'),
+  'f32',
+).action(async (options: Options) => {
+  const { precision, tolerance, maxTokens } = Settings.parse(
+    checkGiven(Settings, {
+      precision: options.precision ?? 'f32',
+      tolerance: options.tolerance,
+      maxTokens: options.maxTokens,
+    }),
+  );
+  const checkpoint = await openCheckpoint(modelFolder(options.model, note));
+  const reference = await readSafetensors(
+    await (options.reference ? openFile(options.reference) : storedReference(options.model)),
+  );
+  const result = await withDevice(options, (device) =>
+    verify(device, checkpoint, reference, { precision: device.resolve(precision), tolerance, maxTokens }),
+  );
+
+  process.exitCode = result.passed ? 0 : 1;
+  if (options.json) return void (await printJson(result));
+  const failed = result.tensors.filter(({ passed }) => !passed);
+  await print(formatTable([['tensor', 'error', 'allowed', ''], ...result.tensors.map(describe)]));
+  await print(
+    failed.length
+      ? `${failed.length} of ${result.tensors.length} tensors differ. The first is ${failed[0].name}.`
+      : `All ${result.tensors.length} tensors match.`,
+  );
+});

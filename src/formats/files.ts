@@ -1,0 +1,86 @@
+// What the library needs from a file system. src/node/ supplies it from disks and the hub; a browser can from anything.
+
+import type { z } from 'zod';
+import { InputError } from '../errors';
+
+export interface ByteSource {
+  /** What messages call it. */
+  name: string;
+  size: number;
+  read(offset: number, length: number): Promise<Uint8Array>;
+}
+
+export interface Folder {
+  name: string;
+  /** Undefined if there is no such file. */
+  open(file: string): Promise<ByteSource | undefined>;
+}
+
+export type Content = string | Uint8Array | AsyncIterable<Uint8Array>;
+
+export interface Store extends Folder {
+  /** Replaces the file all at once, or not at all. */
+  write(file: string, content: Content): Promise<void>;
+  append(file: string, text: string): Promise<void>;
+  remove(file: string): Promise<void>;
+}
+
+export const MAX_TEXT_BYTES = 256 << 20;
+
+export function sourceOf(name: string, content: string | Uint8Array): ByteSource {
+  const bytes = typeof content === 'string' ? new TextEncoder().encode(content) : content;
+  return { name, size: bytes.length, read: async (offset, length) => bytes.subarray(offset, offset + length) };
+}
+
+export async function required(folder: Folder, file: string): Promise<ByteSource> {
+  const source = await folder.open(file);
+  if (!source) throw new InputError(`${folder.name} has no ${file}.`);
+  return source;
+}
+
+export async function readText({ name, size, read }: ByteSource): Promise<string> {
+  if (size > MAX_TEXT_BYTES)
+    throw new InputError(`${name} is over the limit of ${MAX_TEXT_BYTES >> 20} MiB for a text file. Split it.`);
+  const bytes = await read(0, size);
+  try {
+    return new TextDecoder('utf-8', { fatal: true }).decode(bytes);
+  } catch {
+    throw new InputError(`${name} is not UTF-8 text. Save it as UTF-8 (in Excel, "CSV UTF-8").`);
+  }
+}
+
+/** Checks a value against a schema. The message names the first field that is wrong, and the value there. */
+export function validate<Schema extends z.ZodType>(schema: Schema, value: unknown, where: string): z.output<Schema> {
+  const result = schema.safeParse(value);
+  if (result.success) return result.data;
+  const [{ path, message }] = result.error.issues;
+  const found = path.reduce((inner, key) => (inner as Record<PropertyKey, unknown>)?.[key], value);
+  const field =
+    found === undefined ? `${path.join('.')} is missing` : `${path.join('.')} is ${JSON.stringify(found).slice(0, 80)}`;
+  throw new InputError(`${where}: ${path.length ? `${field}. ` : ''}${message}.`);
+}
+
+export function parseJson<Schema extends z.ZodType>(text: string, schema: Schema, where: string): z.output<Schema> {
+  let value: unknown;
+  try {
+    value = JSON.parse(text);
+  } catch (error) {
+    throw new InputError(`${where} is not valid JSON (${(error as Error).message}).`);
+  }
+  return validate(schema, value, where);
+}
+
+export async function readJson<Schema extends z.ZodType>(
+  source: ByteSource,
+  schema: Schema,
+): Promise<z.output<Schema>> {
+  return parseJson(await readText(source), schema, source.name);
+}
+
+export const formatJson = (value: unknown): string => `${JSON.stringify(value, null, 2)}\n`;
+
+export async function sha256(content: string | Uint8Array): Promise<string> {
+  const bytes = typeof content === 'string' ? new TextEncoder().encode(content) : content;
+  const digest = new Uint8Array(await crypto.subtle.digest('SHA-256', bytes as BufferSource));
+  return Array.from(digest, (byte) => byte.toString(16).padStart(2, '0')).join('');
+}

@@ -1,0 +1,170 @@
+// One WebGPU device and what is cached on it. Commands are recorded at once and never awaited one by one. Any error
+// that they cause is thrown by the next read, and by every read after it: no value computed past an error is returned.
+
+import { InputError, RunError } from '../errors';
+import { roundUp } from '../numbers';
+import { chooseKernels, isCpu, type KernelChoice, SUBGROUP_MATRIX } from './choice';
+import { Memory } from './memory';
+import { Pipelines } from './pipelines';
+import { type Allocation, Pool } from './pool';
+import type { Profiler } from './profiler';
+import { type Resource, Stream } from './stream';
+import type { Settings } from './template';
+
+export type Precision = 'f32' | 'f16';
+
+/** What a dispatch does, for the profiler. */
+export interface Work {
+  shape: string;
+  flops: number;
+  bytes: number;
+}
+
+/** How to wait for the GPU. A host whose promises poll can rest between polls. */
+export type Wait = <Result>(pending: Promise<Result>) => Promise<Result>;
+
+const FEATURES: GPUFeatureName[] = ['shader-f16', 'subgroups', 'timestamp-query', SUBGROUP_MATRIX];
+const LIMITS = [
+  'maxBufferSize',
+  'maxStorageBufferBindingSize',
+  'maxStorageBuffersPerShaderStage',
+  'maxComputeWorkgroupStorageSize',
+  'maxTextureDimension2D',
+  'minStorageBufferOffsetAlignment',
+] as const;
+const ERROR_FILTERS: GPUErrorFilter[] = ['out-of-memory', 'internal', 'validation'];
+const OUT_OF_MEMORY = 'The GPU is out of memory. Lower --max-tokens, or use a smaller model.';
+
+export class Device {
+  readonly driver: string;
+  readonly cpu: boolean;
+  readonly pool: Pool;
+  readonly memory: Memory;
+  readonly stream: Stream;
+  readonly pipelines: Pipelines;
+  /** A binding's offset is a multiple of this. */
+  readonly alignment: number;
+  /** The most bytes in one binding. Kernels index with 32 bits, which caps it too. */
+  bindingLimit: number;
+  kernels: KernelChoice;
+  profiler: Profiler | undefined;
+  private failure: RunError | undefined;
+  private readonly scratchTextures = new Map<string, Allocation<GPUTexture>>();
+
+  static async request(adapter: GPUAdapter, host: { name?: string; wait?: Wait } = {}): Promise<Device> {
+    const { name = adapter.info.device || adapter.info.vendor, wait = (pending) => pending } = host;
+    const gpu = await adapter.requestDevice({
+      label: 'versus',
+      requiredFeatures: FEATURES.filter((feature) => adapter.features.has(feature)),
+      requiredLimits: Object.fromEntries(LIMITS.map((limit) => [limit, adapter.limits[limit]])),
+    });
+    return new Device(gpu, name, wait);
+  }
+
+  private constructor(
+    readonly gpu: GPUDevice,
+    readonly name: string,
+    private readonly wait: Wait,
+  ) {
+    const { adapterInfo, limits } = gpu;
+    this.driver = adapterInfo.description;
+    this.cpu = isCpu(adapterInfo);
+    this.alignment = Math.max(limits.minStorageBufferOffsetAlignment, 16);
+    this.bindingLimit = Math.min(limits.maxStorageBufferBindingSize, this.cpu ? 2 ** 27 : 2 ** 30);
+    this.kernels = chooseKernels(gpu);
+    this.watch();
+    this.stream = new Stream(gpu);
+    this.pool = new Pool(gpu, () => this.stream.flush());
+    this.memory = new Memory(this.pool);
+    this.pipelines = new Pipelines(gpu);
+    gpu.lost.then(({ message }) => this.fail(`The GPU device was lost: ${message}`));
+  }
+
+  supports(precision: Precision): boolean {
+    return precision === 'f32' || this.gpu.features.has('shader-f16');
+  }
+
+  /** `auto` means f16 only where that is faster, which is on tensor cores. */
+  resolve(precision: Precision | 'auto'): Precision {
+    if (precision === 'auto') return this.kernels.matmul === 'tensor' ? 'f16' : 'f32';
+    if (!this.supports(precision)) throw new InputError(`${this.name} has no f16 arithmetic. Use --precision f32.`);
+    return precision;
+  }
+
+  /** Runs `params.groups` workgroups of a kernel. `work` is only called while profiling. */
+  dispatch(
+    kernel: string,
+    settings: Settings,
+    resource: (name: string) => Resource,
+    params: Record<string, number | boolean>,
+    work: () => Work,
+  ): void {
+    if (this.failure) throw this.failure;
+    if (params.groups === 0) return;
+    const pipeline = this.pipelines.get(kernel, settings);
+    const resources = pipeline.bindings.map(({ name }) => resource(name));
+    this.stream.dispatch(pipeline, resources, params, this.profiler?.next(kernel, work()));
+  }
+
+  createTexture(label: string, width: number, height: number): Allocation<GPUTexture> {
+    const texture = this.gpu.createTexture({ label, size: [width, height], format: 'rgba32float', usage: 0x08 }); // storage
+    return this.pool.track(texture, 16 * width * height);
+  }
+
+  /** A texture that is reused by every caller with the same role. Its contents are undefined. */
+  scratchTexture(role: string, width: number, height: number): Allocation<GPUTexture> {
+    const key = `${role} ${width}`;
+    const held = this.scratchTextures.get(key);
+    if (held && held.bytes >= 16 * width * height) return held;
+    if (held) this.pool.destroy(held);
+    const texture = this.createTexture(role, width, roundUp(height, 64));
+    this.scratchTextures.set(key, texture);
+    return texture;
+  }
+
+  /** The copy is queued at the call, so the source may be released or overwritten before the promise settles. */
+  async download(source: GPUBuffer, offset: number, bytes: number): Promise<ArrayBuffer> {
+    const size = roundUp(bytes, 4);
+    const staging = this.gpu.createBuffer({ label: 'download', size, usage: 0x01 | 0x08 }); // map, copy destination
+    try {
+      this.stream.commands().copyBufferToBuffer(source, offset, staging, 0, size);
+      this.stream.flush();
+      await this.checked(staging.mapAsync(0x01));
+      return staging.getMappedRange().slice(0, bytes);
+    } finally {
+      staging.destroy();
+    }
+  }
+
+  /** Waits for everything recorded so far. */
+  async synchronize(): Promise<void> {
+    await this.checked(this.stream.finished());
+  }
+
+  destroy(): void {
+    this.fail('The device was destroyed.');
+    this.gpu.destroy();
+  }
+
+  private watch(): void {
+    for (const filter of ERROR_FILTERS) this.gpu.pushErrorScope(filter);
+  }
+
+  private fail(message: string): void {
+    this.failure ??= new RunError(message);
+  }
+
+  private async checked(pending: Promise<unknown>): Promise<void> {
+    // Reversed into the order of the filters, which puts running out of memory before the errors that follow from it.
+    const scopes = ERROR_FILTERS.map(() => this.gpu.popErrorScope()).reverse();
+    this.watch();
+    const outcomes = await this.wait(Promise.allSettled([...scopes, pending]));
+    outcomes.forEach((outcome, index) => {
+      const error = outcome.status === 'rejected' ? (outcome.reason ?? 'unknown') : outcome.value;
+      if (!error) return;
+      if (index === 0 && outcome.status === 'fulfilled') this.fail(OUT_OF_MEMORY);
+      else this.fail(`WebGPU error: ${this.pipelines.locate(error.message ?? String(error))}`);
+    });
+    if (this.failure) throw this.failure;
+  }
+}

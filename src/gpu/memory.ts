@@ -1,0 +1,66 @@
+// Scoped memory: a block belongs to the scope that it was made in, and goes back to the pool when that scope ends.
+
+import type { Allocation, Pool } from './pool';
+
+export class Block {
+  private held: Allocation | undefined;
+  private released = false;
+
+  constructor(
+    private readonly pool: Pool,
+    /** May grow until the block is first used, which lets parameters be laid out one by one in a flat buffer. */
+    public bytes: number,
+    public owner: Set<Block>,
+  ) {
+    owner.add(this);
+  }
+
+  get placed(): boolean {
+    return this.held !== undefined;
+  }
+
+  get allocation(): Allocation {
+    if (this.released) throw new Error('A tensor was used after its scope ended. Return it from the scope to keep it.');
+    this.held ??= this.pool.take(this.bytes);
+    return this.held;
+  }
+
+  release(): void {
+    if (this.held) this.pool.give(this.held);
+    this.owner.delete(this);
+    this.held = undefined;
+    this.released = true;
+  }
+}
+
+export class Memory {
+  private readonly scopes = [new Set<Block>()];
+
+  constructor(private readonly pool: Pool) {}
+
+  private get current(): Set<Block> {
+    return this.scopes[this.scopes.length - 1];
+  }
+
+  /** The contents of a new block are undefined. */
+  allocate(bytes: number): Block {
+    return new Block(this.pool, bytes, this.current);
+  }
+
+  scope<Result>(work: () => Result): Result {
+    if (this.scopes.length === 1) this.pool.nextRound();
+    this.scopes.push(new Set());
+    try {
+      return work();
+    } finally {
+      for (const block of this.current) block.release();
+      this.scopes.pop();
+    }
+  }
+
+  /** Hands a block of the current scope to the enclosing one. */
+  keep(block: Block): void {
+    if (this.scopes.length === 1 || !this.current.delete(block)) return;
+    block.owner = this.scopes[this.scopes.length - 2].add(block);
+  }
+}

@@ -1,0 +1,90 @@
+// Compiles each kernel once per set of settings. Kernels number nothing by hand:
+//
+//   @bind var<storage> x: array<f32>;     gets the next binding, and is bound by its name
+//   @param rows: u32;                     becomes `p.rows`, a run-time value
+
+import sources from 'versus:kernels';
+import { expand, type Line, type Settings } from './template';
+
+export interface Pipeline {
+  id: number;
+  handle: GPUComputePipeline;
+  layout: GPUBindGroupLayout;
+  bindings: { name: string; writes: boolean }[];
+  params: { name: string; type: 'u32' | 'f32' }[];
+  lines: Line[];
+}
+
+/** Room for one dispatch's parameters, and the largest offset alignment that WebGPU allows an adapter to ask for. */
+export const PARAM_BYTES = 256;
+
+const COMPUTE = 4;
+
+function layoutOf(declaration: string, writes: boolean): Partial<GPUBindGroupLayoutEntry> {
+  return declaration.includes('texture_storage_2d')
+    ? { storageTexture: { format: 'rgba32float', access: writes ? 'write-only' : 'read-only' } }
+    : { buffer: { type: writes ? 'storage' : 'read-only-storage' } };
+}
+
+function link(lines: Line[]) {
+  const bindings: Pipeline['bindings'] = [];
+  const params: Pipeline['params'] = [];
+  const entries: GPUBindGroupLayoutEntry[] = [{ binding: 0, visibility: COMPUTE, buffer: { hasDynamicOffset: true } }];
+  const linked = lines.map(({ text }) => {
+    const code = text.split('//')[0];
+    const param = /^\s*@param (\w+): (u32|f32);/.exec(code);
+    if (param) {
+      params.push({ name: param[1], type: param[2] === 'f32' ? 'f32' : 'u32' });
+      return '';
+    }
+    const bound = /^\s*@bind var(?:<.+?>)? (\w+):/.exec(code);
+    if (!bound) return code;
+    const writes = code.includes('write>');
+    const binding = bindings.push({ name: bound[1], writes });
+    entries.push({ binding, visibility: COMPUTE, ...layoutOf(code, writes) });
+    return code.replace('@bind', `@group(0) @binding(${binding})`);
+  });
+  const body = linked.join('\n');
+  const enables = (/\bf16\b/.test(body) ? 'enable f16; ' : '') + (/\bsubgroup/.test(body) ? 'enable subgroups; ' : '');
+  const fields = params.map(({ name, type }) => `${name}: ${type}`).join(', ');
+  const code = `${enables}${body}\nstruct Params { ${fields} }\n@group(0) @binding(0) var<uniform> p: Params;\n`;
+  return { code, bindings, params, entries };
+}
+
+export class Pipelines {
+  private readonly cache = new Map<string, Pipeline>();
+
+  constructor(private readonly gpu: GPUDevice) {}
+
+  get size(): number {
+    return this.cache.size;
+  }
+
+  get(kernel: string, settings: Settings): Pipeline {
+    const key = kernel + JSON.stringify(settings);
+    return this.cache.get(key) ?? this.compile(key, kernel, settings);
+  }
+
+  /** Rewrites the position in a compile error as the line of the `.wgsl` file that it came from. */
+  locate(message: string): string {
+    const id = /ShaderModuleDescriptor "+\S+ #(\d+)/.exec(message)?.[1];
+    const lines = [...this.cache.values()][Number(id)]?.lines;
+    return lines ? message.replace(/:(\d+):\d+ /g, (_, line) => `${lines[line - 1]?.origin}: `) : message;
+  }
+
+  private compile(key: string, kernel: string, settings: Settings): Pipeline {
+    const id = this.cache.size;
+    const label = `${kernel} #${id}`;
+    const lines = expand(sources, kernel, settings);
+    const { code, bindings, params, entries } = link(lines);
+    const layout = this.gpu.createBindGroupLayout({ label, entries });
+    const handle = this.gpu.createComputePipeline({
+      label,
+      layout: this.gpu.createPipelineLayout({ label, bindGroupLayouts: [layout] }),
+      compute: { module: this.gpu.createShaderModule({ label, code }) },
+    });
+    const pipeline = { id, handle, layout, bindings, params, lines };
+    this.cache.set(key, pipeline);
+    return pipeline;
+  }
+}

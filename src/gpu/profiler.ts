@@ -1,0 +1,58 @@
+// Times every dispatch with GPU timestamps.
+
+import type { Device, Work } from './device';
+
+export interface Sample extends Work {
+  kernel: string;
+  /** Milliseconds on the GPU's clock. */
+  start: number;
+  ms: number;
+}
+
+/** The most that one query set holds. */
+const QUERIES = 4096;
+
+export class Profiler {
+  private readonly dispatches: ({ kernel: string } & Work)[] = [];
+  private readonly querySets: GPUQuerySet[] = [];
+
+  constructor(private readonly device: Device) {}
+
+  next(kernel: string, work: Work): GPUComputePassTimestampWrites {
+    const index = (2 * (this.dispatches.push({ kernel, ...work }) - 1)) % QUERIES;
+    if (index === 0)
+      this.querySets.push(this.device.gpu.createQuerySet({ label: 'profile', type: 'timestamp', count: QUERIES }));
+    const querySet = this.querySets[this.querySets.length - 1];
+    return { querySet, beginningOfPassWriteIndex: index, endOfPassWriteIndex: index + 1 };
+  }
+
+  async collect(): Promise<Sample[]> {
+    const { device } = this;
+    const usage = 0x200 | 0x04; // query resolve, copy source
+    const resolved = device.gpu.createBuffer({ label: 'timestamps', size: 8 * QUERIES * this.querySets.length, usage });
+    this.querySets.forEach((querySet, index) => {
+      const count = Math.min(QUERIES, 2 * this.dispatches.length - index * QUERIES);
+      device.stream.commands().resolveQuerySet(querySet, 0, count, resolved, 8 * QUERIES * index);
+    });
+    const times = new BigInt64Array(await device.download(resolved, 0, 16 * this.dispatches.length));
+    for (const spent of [resolved, ...this.querySets]) spent.destroy();
+    return this.dispatches.map((dispatch, i) => ({
+      ...dispatch,
+      start: Number(times[2 * i] - times[0]) / 1e6,
+      ms: Number(times[2 * i + 1] - times[2 * i]) / 1e6,
+    }));
+  }
+}
+
+/** Runs `work`, and returns one sample per dispatch that it made. */
+export async function profile(device: Device, work: () => unknown): Promise<Sample[]> {
+  const profiler = new Profiler(device);
+  device.profiler = profiler;
+  try {
+    await work();
+  } finally {
+    device.profiler = undefined;
+    device.stream.commands();
+  }
+  return profiler.collect();
+}

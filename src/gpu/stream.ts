@@ -1,0 +1,104 @@
+// Records dispatches and copies in order, many to a pass, and submits them in batches.
+
+import { ceilDiv } from '../numbers';
+import { PARAM_BYTES, type Pipeline } from './pipelines';
+import type { Allocation } from './pool';
+
+export type Resource = { buffer: Allocation; offset: number; size: number } | { texture: Allocation<GPUTexture> };
+
+/** Few enough that the GPU starts early and no submit outlasts a desktop driver's patience. */
+const DISPATCHES_PER_SUBMIT = 64;
+const MAX_BIND_GROUPS = 8192;
+const MAX_GRID = 65535;
+
+export class Stream {
+  private readonly queue: GPUQueue;
+  private readonly params: GPUBuffer;
+  private readonly paramValues = new DataView(new ArrayBuffer(DISPATCHES_PER_SUBMIT * PARAM_BYTES));
+  private readonly bindGroups = new Map<string, GPUBindGroup>();
+  private encoder: GPUCommandEncoder | undefined;
+  private pass: GPUComputePassEncoder | undefined;
+  private dispatches = 0;
+  private submits = 0;
+
+  constructor(private readonly gpu: GPUDevice) {
+    this.queue = gpu.queue;
+    const usage = 0x40 | 0x08; // uniform, copy destination
+    this.params = gpu.createBuffer({ label: 'parameters', size: this.paramValues.byteLength, usage });
+  }
+
+  /** With `timestampWrites`, the dispatch gets a pass of its own. */
+  dispatch(
+    pipeline: Pipeline,
+    resources: Resource[],
+    params: Record<string, number | boolean>,
+    timestampWrites?: GPUComputePassTimestampWrites,
+  ): void {
+    const slot = this.dispatches * PARAM_BYTES;
+    pipeline.params.forEach(({ name, type }, index) => {
+      if (params[name] === undefined) throw new Error(`${pipeline.handle.label} needs the parameter ${name}`);
+      if (type === 'f32') this.paramValues.setFloat32(slot + 4 * index, Number(params[name]), true);
+      else this.paramValues.setUint32(slot + 4 * index, Number(params[name]), true);
+    });
+    if (timestampWrites || !this.pass) this.pass = this.commands().beginComputePass({ timestampWrites });
+    this.pass.setPipeline(pipeline.handle);
+    this.pass.setBindGroup(0, this.bindGroup(pipeline, resources), [slot]);
+    const height = ceilDiv(Number(params.groups), MAX_GRID);
+    this.pass.dispatchWorkgroups(ceilDiv(Number(params.groups), height), height);
+    if (++this.dispatches === DISPATCHES_PER_SUBMIT) this.flush();
+  }
+
+  /** The encoder, outside any pass, for a command that touches these buffers. */
+  commands(...touched: Allocation[]): GPUCommandEncoder {
+    for (const allocation of touched) allocation.lastSubmit = this.submits;
+    this.pass?.end();
+    this.pass = undefined;
+    this.encoder ??= this.gpu.createCommandEncoder({ label: 'stream' });
+    return this.encoder;
+  }
+
+  write(target: Allocation, offset: number, data: ArrayBufferView): void {
+    // A queue write overtakes commands that are recorded but not yet submitted.
+    if (target.lastSubmit === this.submits) this.flush();
+    this.queue.writeBuffer(target.handle, offset, data.buffer as ArrayBuffer, data.byteOffset, data.byteLength);
+  }
+
+  flush(): void {
+    if (!this.encoder) return;
+    if (this.dispatches)
+      this.queue.writeBuffer(this.params, 0, this.paramValues.buffer, 0, this.dispatches * PARAM_BYTES);
+    this.queue.submit([this.commands().finish()]);
+    this.encoder = undefined;
+    this.dispatches = 0;
+    this.submits++;
+  }
+
+  finished(): Promise<unknown> {
+    this.flush();
+    return this.queue.onSubmittedWorkDone();
+  }
+
+  private bindGroup(pipeline: Pipeline, resources: Resource[]): GPUBindGroup {
+    let key = `${pipeline.id}`;
+    for (const resource of resources) {
+      if ('texture' in resource) key += ` ${resource.texture.id}`;
+      else {
+        key += ` ${resource.buffer.id}+${resource.offset}+${resource.size}`;
+        resource.buffer.lastSubmit = this.submits;
+      }
+    }
+    const cached = this.bindGroups.get(key);
+    if (cached) return cached;
+    const bound = resources.map((resource) =>
+      'texture' in resource ? resource.texture.handle.createView() : { ...resource, buffer: resource.buffer.handle },
+    );
+    const entries = [{ buffer: this.params, size: PARAM_BYTES }, ...bound].map((resource, binding) => ({
+      binding,
+      resource,
+    }));
+    const group = this.gpu.createBindGroup({ label: pipeline.handle.label, layout: pipeline.layout, entries });
+    if (this.bindGroups.size === MAX_BIND_GROUPS) this.bindGroups.clear();
+    this.bindGroups.set(key, group);
+    return group;
+  }
+}

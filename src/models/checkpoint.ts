@@ -1,0 +1,100 @@
+// Opens a folder in Hugging Face layout, and moves weights between it and a model's parameters.
+
+import { z } from 'zod';
+import { formatShape, type Tensor } from '../autograd/tensor';
+import { InputError } from '../errors';
+import { type Folder, formatJson, readJson, required, type Store, validate } from '../formats/files';
+import { readSafetensors, writeSafetensors } from '../formats/safetensors';
+import type { StoredTensor, TensorFile } from '../formats/stored';
+import { type Parameters, type Slot, sliceOf } from '../nn/parameters';
+import { sameShape } from '../ops/launch';
+import { bert } from './bert';
+import type { Architecture } from './model';
+
+const FAMILIES = { bert, roberta: bert };
+const types = Object.keys(FAMILIES) as (keyof typeof FAMILIES)[];
+const Config = z.looseObject({
+  model_type: z.enum(types, `versus implements ${types.join(', ')}`),
+  quantization_config: z.null('versus does not read quantized weights').optional(),
+});
+
+export interface Checkpoint {
+  folder: Folder;
+  config: Record<string, unknown>;
+  architecture: Architecture;
+  weights: TensorFile;
+}
+
+/** Reads and checks everything but the weights' values. */
+export async function openCheckpoint(folder: Folder): Promise<Checkpoint> {
+  const source = await required(folder, 'config.json');
+  const config = await readJson(source, Config);
+  const architecture = validate(FAMILIES[config.model_type], config, source.name);
+  return { folder, config, architecture, weights: await readSafetensors(await required(folder, 'model.safetensors')) };
+}
+
+/** One spelling for each of the ways in which published checkpoints name a weight. */
+export function plainName({ prefix }: Architecture, name: string): string {
+  return (name.startsWith(`${prefix}.`) ? name.slice(prefix.length + 1) : name)
+    .replace(/\.gamma$/, '.weight')
+    .replace(/\.beta$/, '.bias')
+    .replace(/\.decoder\.bias$/, '.bias');
+}
+
+/** Uploads wait for the GPU after this many bytes, since the driver holds a second copy until then. */
+const UPLOAD_BYTES = 64 << 20;
+
+/** Fills each target from the file's tensor of that name. Nothing is uploaded unless all of them are there and fit. */
+export async function restore(
+  targets: Map<string, Tensor>,
+  file: string,
+  find: (name: string) => StoredTensor | undefined,
+): Promise<void> {
+  const pairs = [...targets].map(([name, target]) => {
+    const stored = find(name);
+    if (!stored) throw new InputError(`${file} has no weight ${name}, which the model needs.`);
+    if (!sameShape(stored.shape, target.shape)) {
+      throw new InputError(
+        `${name} in ${file} is ${formatShape(stored.shape)}, but config.json makes it ${formatShape(target.shape)}.`,
+      );
+    }
+    if (!/^B?F\d+$/.test(stored.dtype))
+      throw new InputError(`${name} in ${file} is ${stored.dtype}. Weights must be F32, F16 or BF16.`);
+    return { stored, target };
+  });
+  let queued = 0;
+  for (const { stored, target } of pairs) {
+    queued += target.write(await stored.read()).bytes;
+    if (queued < UPLOAD_BYTES) continue;
+    await target.device.synchronize();
+    queued = 0;
+  }
+}
+
+export const weightsByName = (slots: Slot[]): Map<string, Tensor> =>
+  new Map(slots.map((slot) => [slot.name, sliceOf(slot)]));
+
+export async function loadWeights(
+  parameters: Parameters,
+  { architecture, weights }: Checkpoint,
+  slots = parameters.slots,
+): Promise<void> {
+  const stored = new Map([...weights.tensors].map(([name, value]) => [plainName(architecture, name), value]));
+  await restore(weightsByName(slots), weights.name, (name) => stored.get(plainName(architecture, name)));
+  parameters.changed();
+}
+
+/** Saves a folder that transformers' AutoModel loads. `extra` is added to config.json. */
+export async function saveCheckpoint(
+  store: Store,
+  parameters: Parameters,
+  base: Checkpoint,
+  extra: object,
+): Promise<void> {
+  const { torch_dtype: _, _name_or_path: __, ...config } = base.config;
+  await store.write(
+    'config.json',
+    formatJson({ ...config, architectures: [base.architecture.className], dtype: 'float32', ...extra }),
+  );
+  await store.write('model.safetensors', writeSafetensors(weightsByName(parameters.slots), { format: 'pt' }));
+}

@@ -1,0 +1,34 @@
+// Pieces of config.json that model families share.
+
+import { z } from 'zod';
+import type { Activation } from '../ops/gelu';
+
+export const size = z
+  .int()
+  .positive()
+  .max(2 ** 24);
+
+export const layerCount = z.int().positive().max(1024);
+
+export const rate = z.number().min(0).lt(1);
+
+/** A setting of which versus implements only one value, which is also what leaving it out means. */
+export const only = <Value extends string | number | boolean>(value: Value) =>
+  z.literal(value, `versus implements only ${JSON.stringify(value)}`).nullish();
+
+const ACTIVATIONS = {
+  gelu: 'gelu',
+  gelu_python: 'gelu',
+  gelu_new: 'gelu_tanh',
+  gelu_fast: 'gelu_tanh',
+  gelu_pytorch_tanh: 'gelu_tanh',
+} as const;
+
+export const activation = z
+  .enum(
+    Object.keys(ACTIVATIONS) as (keyof typeof ACTIVATIONS)[],
+    `versus implements ${Object.keys(ACTIVATIONS).join(', ')}`,
+  )
+  .transform((name): Activation => ACTIVATIONS[name]);
+
+export const noPrunedHeads = z.strictObject({}, 'versus does not implement pruned heads').nullish();

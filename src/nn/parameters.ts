@@ -1,0 +1,144 @@
+// A model's weights, laid out in a few flat buffers so that the optimizer needs only a few dispatches. `slots` maps the
+// checkpoint's names to slices of those buffers, and serves loading, saving and verifying.
+
+import { bytesOf, type DType, type Shape, Tensor, variable } from '../autograd/tensor';
+import type { Device, Precision } from '../gpu/device';
+import type { Block } from '../gpu/memory';
+import { product, roundUp } from '../numbers';
+import { combineInto } from '../ops/combine';
+import type { Random } from './random';
+
+/**
+ * - `matrix`: decays, and has an f16 copy under mixed precision
+ * - `table`: decays, and is read in f32
+ * - `gain`, `bias`: do not decay, and start at 1 and 0
+ */
+export type Role = 'matrix' | 'table' | 'gain' | 'bias';
+
+/** Every slice starts on a boundary that any adapter can bind, in f16 too. */
+const ALIGNMENT = 128;
+
+export class Arena {
+  size = 0;
+  readonly blocks: { weight: Block; grad?: Block; half?: Block };
+
+  constructor(
+    private readonly device: Device,
+    readonly decays: boolean,
+    has: { grad: boolean; half: boolean },
+  ) {
+    const block = () => device.memory.allocate(0);
+    this.blocks = { weight: block(), grad: has.grad ? block() : undefined, half: has.half ? block() : undefined };
+  }
+
+  get weight(): Tensor {
+    return this.over(this.blocks.weight, 'f32');
+  }
+
+  get grad(): Tensor | undefined {
+    return this.blocks.grad && this.over(this.blocks.grad, 'f32');
+  }
+
+  get half(): Tensor | undefined {
+    return this.blocks.half && this.over(this.blocks.half, 'f16');
+  }
+
+  /** Returns where the new room starts, or undefined if this arena can no longer grow by that much. */
+  reserve(count: number): number | undefined {
+    const [start, size] = [this.size, this.size + roundUp(count, ALIGNMENT)];
+    const { weight, grad, half } = this.blocks;
+    // Half the limit leaves room for the pool's rounding.
+    if (weight.placed || (start && 4 * size > this.device.gpu.limits.maxBufferSize / 2)) return undefined;
+    this.size = size;
+    weight.bytes = 4 * size;
+    if (grad) grad.bytes = 4 * size;
+    if (half) half.bytes = bytesOf('f16') * size;
+    return start;
+  }
+
+  private over(block: Block, dtype: DType): Tensor {
+    return new Tensor(this.device, block, 0, [this.size], dtype);
+  }
+}
+
+/** One tensor of a checkpoint. */
+export interface Slot {
+  name: string;
+  shape: Shape;
+  role: Role;
+  arena: Arena;
+  start: number;
+}
+
+/** A slot's part of its arena's weights, or of anything laid out like them. */
+export const sliceOf = ({ arena, shape, start }: Slot, flat: Tensor = arena.weight): Tensor => flat.view(shape, start);
+
+export interface ParameterOptions {
+  precision?: Precision;
+  /** Without it, no memory is set aside for gradients. */
+  trainable?: boolean;
+}
+
+export class Parameters {
+  readonly slots: Slot[] = [];
+  readonly arenas: Arena[] = [];
+  readonly tensors: Tensor[] = [];
+  readonly precision: Precision;
+  private readonly trainable: boolean;
+  private readonly growing = new Map<string, Arena>();
+
+  constructor(
+    readonly device: Device,
+    { precision = 'f32', trainable = false }: ParameterOptions = {},
+  ) {
+    this.precision = precision;
+    this.trainable = trainable;
+  }
+
+  /** Declares a weight, with undefined contents. Several names stack their tensors, each `shape`, along the first axis. */
+  add(names: string | string[], shape: Shape, role: Role): Tensor {
+    const parts = [names].flat();
+    const whole = [parts.length * shape[0], ...shape.slice(1)];
+    const { arena, start } = this.reserve(product(whole), role);
+    this.slots.push(...parts.map((name, i) => ({ name, shape, role, arena, start: start + i * product(shape) })));
+    const weight = arena.weight.view(whole, start);
+    weight.half = arena.half?.view(whole, start);
+    if (arena.grad) variable(weight, arena.grad.view(whole, start));
+    this.tensors.push(weight);
+    return weight;
+  }
+
+  /** Gives these slots the values that an untrained transformer starts with. */
+  initialize(random: Random, slots: Slot[] = this.slots): void {
+    for (const slot of slots) {
+      const size = product(slot.shape);
+      const constant = slot.role === 'gain' || slot.role === 'bias';
+      sliceOf(slot).write(
+        constant ? new Float32Array(size).fill(Number(slot.role === 'gain')) : random.uniform(size, 0.02),
+      );
+    }
+    this.changed();
+  }
+
+  /** Call this after writing to the weights. */
+  changed(): void {
+    for (const { weight, half } of this.arenas) if (half) combineInto(half, weight);
+  }
+
+  dispose(): void {
+    for (const { blocks } of this.arenas) for (const block of Object.values(blocks)) block?.release();
+  }
+
+  private reserve(count: number, role: Role): { arena: Arena; start: number } {
+    const [decays, half] = [role === 'matrix' || role === 'table', role === 'matrix' && this.precision === 'f16'];
+    const kind = `${decays} ${half}`;
+    const open = this.growing.get(kind);
+    const start = open?.reserve(count);
+    if (open && start !== undefined) return { arena: open, start };
+    const arena = new Arena(this.device, decays, { grad: this.trainable, half });
+    this.arenas.push(arena);
+    this.growing.set(kind, arena);
+    arena.reserve(count);
+    return { arena, start: 0 };
+  }
+}

@@ -1,0 +1,77 @@
+// The named data sets. Their files are downloaded from pinned commits, checked and cached; docs/training.md credits them.
+
+import { join } from 'node:path';
+import { InputError } from '../errors';
+import { type ByteSource, sha256, sourceOf } from '../formats/files';
+import { SAMPLE } from '../tasks/cort/sample';
+import type { Note } from './dawn';
+import { findFile, openFile } from './disk';
+import { download } from './download';
+import { cachePath } from './paths';
+
+export type Split = 'train' | 'valid' | 'test';
+
+export interface PinnedFile {
+  url: string;
+  /** Its place under `VERSUS_DATA_DIR`, and in the cache. */
+  path: string;
+  sha256: string;
+}
+
+const cortFile = (file: string, sha256: string): PinnedFile => ({
+  url: `https://raw.githubusercontent.com/cofe-ai/CORT/01fd47c8f13f6cd9bf7947fc9413a733b14c365b/data/${file}`,
+  path: `cort-release/${file}`,
+  sha256,
+});
+
+const PINNED = new Map<string, Record<Split, PinnedFile>>([
+  [
+    'camera',
+    {
+      train: cortFile('Kessler_all_train.csv', 'cec8e1718d97dc3c1642ab7756034b97cd1b3f70c3b57d8075152ba02dc7f690'),
+      valid: cortFile('Kessler_all_valid.csv', 'd22ab7af4462029638cb4b1462d8f4f10413793616887c1c0addd353876a6aee'),
+      test: cortFile('Kessler_all_test.csv', '786b47d1fe87ad5325ba9a115c92afdf329731bdcd8539392dc9d2e11f7a0dee'),
+    },
+  ],
+  [
+    'compsent-19',
+    {
+      train: cortFile('Comdata_train.csv', '2dc886282af5c45c47f6e747251dc57c22e0ef18210eabc56787a6fc17262ca9'),
+      valid: cortFile('Comdata_valid.csv', '6cd84817e5412103b6014525338577202e95d131bee7e76f9eb2f961f13f847d'),
+      test: cortFile('Comdata_test.csv', '28f3a5c04279f9a9b74c68640e16785f50b926f51fcb543747cdd5317f526cd9'),
+    },
+  ],
+]);
+
+export async function openPinned(file: PinnedFile, note: Note): Promise<ByteSource> {
+  const isIntact = async (source: ByteSource) => (await sha256(await source.read(0, source.size))) === file.sha256;
+  const local = process.env.VERSUS_DATA_DIR;
+  if (local) {
+    const source = await findFile(join(local, file.path));
+    if (!source)
+      throw new InputError(
+        `VERSUS_DATA_DIR is ${local}, which has no ${file.path}. Put it there, or unset the variable to download it.`,
+      );
+    if (!(await isIntact(source)))
+      throw new InputError(
+        `${source.name} is not the published file: its SHA-256 differs. Give an edited copy by its path.`,
+      );
+    return source;
+  }
+  const path = cachePath('data', file.path);
+  const cached = await findFile(path);
+  if (cached && (await isIntact(cached))) return cached;
+  note(`Downloading ${file.url}`);
+  await download(file.url, path, file);
+  return openFile(path);
+}
+
+export async function openDataset(name: string, split: Split, note: Note = () => {}): Promise<ByteSource> {
+  if (name.toLowerCase() === 'sample') return sourceOf(`sample (${split})`, SAMPLE[split]);
+  const files = PINNED.get(name.toLowerCase());
+  if (!files)
+    throw new InputError(
+      `There is no data set "${name}". There are ${[...PINNED.keys(), 'sample'].join(', ')}; your own file goes in --train or --test.`,
+    );
+  return openPinned(files[split], note);
+}

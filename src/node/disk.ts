@@ -1,0 +1,99 @@
+// Files and folders on disk, behind the library's interfaces.
+
+import { randomUUID } from 'node:crypto';
+import { appendFile, mkdir, open, rename, rm, stat, writeFile } from 'node:fs/promises';
+import { dirname, join } from 'node:path';
+import { InputError, RunError } from '../errors';
+import { type ByteSource, type Content, MAX_TEXT_BYTES, type Store, sourceOf } from '../formats/files';
+
+export const codeOf = (error: unknown): string | undefined => (error as NodeJS.ErrnoException).code;
+
+/** The ending of a file that is still being written. */
+export const PARTIAL = '.partial';
+
+async function readRange(path: string, offset: number, length: number): Promise<Uint8Array> {
+  const bytes = Buffer.allocUnsafeSlow(length);
+  const file = await open(path);
+  try {
+    for (let done = 0; done < length; ) {
+      const { bytesRead } = await file.read(bytes, done, Math.min(length - done, 2 ** 30), offset + done);
+      if (!bytesRead) throw new InputError(`${path} changed while it was being read.`);
+      done += bytesRead;
+    }
+  } finally {
+    await file.close();
+  }
+  return bytes;
+}
+
+/** A pipe has no size and can be read only once, so it is read whole, up to just past the limit for text. */
+async function drain(name: string, stream: AsyncIterable<Uint8Array>): Promise<ByteSource> {
+  const chunks: Uint8Array[] = [];
+  let size = 0;
+  for await (const chunk of stream) {
+    chunks.push(chunk);
+    size += chunk.length;
+    if (size > MAX_TEXT_BYTES) break;
+  }
+  return sourceOf(name, Buffer.concat(chunks));
+}
+
+export async function findFile(path: string): Promise<ByteSource | undefined> {
+  try {
+    const stats = await stat(path);
+    if (stats.isDirectory()) throw new InputError(`${path} is a folder. Give a file.`);
+    const file = await open(path);
+    if (!stats.isFile()) return await drain(path, file.createReadStream());
+    await file.close();
+    return { name: path, size: stats.size, read: (offset, length) => readRange(path, offset, length) };
+  } catch (error) {
+    if (codeOf(error) === 'ENOENT' || codeOf(error) === 'ENOTDIR') return undefined;
+    throw codeOf(error) ? new InputError(`Cannot read ${path}: ${(error as Error).message}.`) : error;
+  }
+}
+
+/** `-` is standard input. */
+export async function openFile(path: string): Promise<ByteSource> {
+  const source = await (path === '-' ? drain('Standard input', process.stdin) : findFile(path));
+  if (!source) throw new InputError(`There is no file ${path}.`);
+  return source;
+}
+
+async function writing(path: string, work: () => Promise<void>): Promise<void> {
+  try {
+    await mkdir(dirname(path), { recursive: true });
+    await work();
+  } catch (error) {
+    if (codeOf(error) === 'ENOSPC')
+      throw new RunError(
+        `The disk is full, so ${path} was not written. Free some space; a run continues with --resume.`,
+      );
+    throw (error as NodeJS.ErrnoException).syscall
+      ? new RunError(`Cannot write ${path}: ${(error as Error).message}.`)
+      : error;
+  }
+}
+
+/** Readers see the old file or the whole new one, even after a crash or a power cut. */
+export function writeAtomically(path: string, content: Content): Promise<void> {
+  const partial = `${path}.${randomUUID().slice(0, 8)}${PARTIAL}`;
+  return writing(path, async () => {
+    try {
+      await writeFile(partial, content, { flush: true });
+      await rename(partial, path);
+    } finally {
+      await rm(partial, { force: true });
+    }
+  });
+}
+
+/** The folder is made by the first write. */
+export function diskStore(folder: string): Store {
+  return {
+    name: folder,
+    open: (file) => findFile(join(folder, file)),
+    write: (file, content) => writeAtomically(join(folder, file), content),
+    append: (file, text) => writing(join(folder, file), () => appendFile(join(folder, file), text)),
+    remove: (file) => rm(join(folder, file), { force: true }),
+  };
+}

@@ -1,0 +1,68 @@
+// The folder that a training run writes to. One process has it at a time, and nothing already there is overwritten.
+
+import { existsSync, mkdirSync, readdirSync, readFileSync, rmdirSync, rmSync, writeFileSync } from 'node:fs';
+import { hostname } from 'node:os';
+import { join } from 'node:path';
+import { InputError } from '../errors';
+import type { Store } from '../formats/files';
+import { MANIFEST, RESULT } from '../train/record';
+import { codeOf, diskStore, PARTIAL } from './disk';
+
+const LOCK = '.lock';
+
+/** A holder on another host cannot be asked, and after a requeue it is this job's own earlier life. */
+function isRunningHere(holder: string): boolean {
+  const [host, pid] = holder.split(' ');
+  if (host !== hostname() || !(Number(pid) > 0) || Number(pid) === process.pid) return false;
+  try {
+    return process.kill(Number(pid), 0);
+  } catch (error) {
+    return codeOf(error) === 'EPERM';
+  }
+}
+
+function lock(folder: string): void {
+  const path = join(folder, LOCK);
+  const holder = existsSync(path) ? readFileSync(path, 'utf8') : undefined;
+  const busy = (who: string) =>
+    new InputError(`${folder} is in use by ${who}. Stop that run, or choose another --out.`);
+  if (holder && isRunningHere(holder)) throw busy(`process ${holder.split(' ')[1]}`);
+  if (holder !== undefined) rmSync(path, { force: true });
+  try {
+    writeFileSync(path, `${hostname()} ${process.pid}`, { flag: 'wx' });
+  } catch (error) {
+    throw codeOf(error) === 'EEXIST' ? busy('another process') : error;
+  }
+}
+
+function assertUsable(folder: string, resume: boolean): void {
+  const entries = readdirSync(folder).filter((entry) => !entry.startsWith('.') && !entry.endsWith(PARTIAL));
+  if (entries.includes(RESULT)) throw new InputError(`${folder} holds a finished run. Choose another --out.`);
+  if (entries.includes(MANIFEST)) {
+    if (!resume)
+      throw new InputError(`${folder} holds an unfinished run. Continue it with --resume, or choose another --out.`);
+  } else if (entries.length) throw new InputError(`${folder} is not empty, and holds no run. Choose another --out.`);
+}
+
+/** Lends the folder to `work`. If that leaves a new folder empty, as bad input does, the folder is removed again. */
+export async function withRunFolder<Result>(
+  folder: string,
+  resume: boolean,
+  work: (store: Store) => Promise<Result>,
+): Promise<Result> {
+  const existed = existsSync(folder);
+  try {
+    mkdirSync(folder, { recursive: true });
+    lock(folder);
+  } catch (error) {
+    throw codeOf(error) ? new InputError(`Cannot write a run to ${folder}: ${(error as Error).message}.`) : error;
+  }
+  try {
+    assertUsable(folder, resume);
+    for (const entry of readdirSync(folder)) if (/\.[0-9a-f]{8}\.partial$/.test(entry)) rmSync(join(folder, entry));
+    return await work(diskStore(folder));
+  } finally {
+    rmSync(join(folder, LOCK), { force: true });
+    if (!existed && !readdirSync(folder).length) rmdirSync(folder);
+  }
+}

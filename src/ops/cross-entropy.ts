@@ -1,0 +1,35 @@
+import { record } from '../autograd/tape';
+import { type Tensor, tensor } from '../autograd/tensor';
+import { totalOf } from './columns';
+import { writeGradient } from './combine';
+import { assertIndices } from './embedding';
+import { assertShapes, launchRows } from './launch';
+
+/** Σ weight · -log softmax(logits)[label] over the rows. By default that is their mean. */
+export function crossEntropy(
+  logits: Tensor,
+  labels: readonly number[],
+  weights: readonly number[] = labels.map(() => 1 / labels.length),
+): Tensor {
+  const { device, width, size } = logits;
+  const rows = labels.length;
+  const agrees = logits.shape.length === 2 && logits.shape[0] === rows && weights.length === rows;
+  assertShapes('crossEntropy', agrees, `there must be a row for each of ${rows} labels and ${weights.length} weights`, {
+    logits,
+  });
+  assertIndices('crossEntropy', labels, width);
+
+  const shared = {
+    x: logits,
+    labels: tensor(device, labels, [rows], 'u32'),
+    weights: tensor(device, weights),
+    stats: logits.like([rows, 2], 'f32'),
+  };
+  const terms = shared.weights.like();
+  launchRows('loss/cross-entropy', width, { ...shared, terms }, { flops: 4 * size });
+  return record(totalOf(terms), [logits], (upstream) =>
+    writeGradient(logits, (dx) =>
+      launchRows('loss/cross-entropy-backward', width, { ...shared, dx }, { tensors: { upstream }, flops: 5 * size }),
+    ),
+  );
+}

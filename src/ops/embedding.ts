@@ -1,0 +1,75 @@
+import { gradientOf, record } from '../autograd/tape';
+import { type Tensor, tensor } from '../autograd/tensor';
+import { ceilDiv, offsetsOf } from '../numbers';
+import { assertShapes, launch, launchRows, spansOf, vectorFor } from './launch';
+
+export interface Lookup {
+  table: Tensor;
+  ids: readonly number[];
+  /** This row gets no gradient. */
+  paddingId?: number;
+}
+
+/** Refuses an index that a kernel would read out of range, or that a typed array would turn into 0. */
+export function assertIndices(op: string, indices: readonly number[], count: number): void {
+  const at = indices.findIndex((index) => !(Number.isInteger(index) && index >= 0 && index < count));
+  if (at >= 0) throw new RangeError(`${op}: ${indices[at]} at position ${at} is not an index from 0 to ${count - 1}`);
+}
+
+function scatter({ table, ids, paddingId }: Lookup, dy: Tensor): void {
+  const { device, width } = table;
+  const { grad, accumulate } = gradientOf(table);
+  if (!accumulate) grad.clear();
+  const [THREADS, VEC] = [device.kernels.lanes, vectorFor(width)];
+  for (const { first, count } of spansOf(device, ids.length, [dy])) {
+    const rowsById = new Map<number, number[]>();
+    ids.slice(first, first + count).forEach((id, row) => {
+      if (id !== paddingId && !rowsById.get(id)?.push(row)) rowsById.set(id, [row]);
+    });
+    if (!rowsById.size) continue;
+    const offsets = offsetsOf([...rowsById.values()].map((rows) => rows.length));
+    const indices = (values: number[]) => tensor(device, values, [values.length], 'u32');
+    const runs = indices([...rowsById.keys()].flatMap((id, i) => [id, offsets[i], offsets[i + 1]]));
+    const members = indices([...rowsById.values()].flat());
+    for (const window of spansOf(device, table.shape[0], [grad])) {
+      launch(device, 'embedding/backward', rowsById.size * ceilDiv(width / VEC, THREADS), {
+        settings: { THREADS, VEC },
+        tensors: { dy: dy.rows(first, count), runs, members, dtable: grad.rows(window.first, window.count) },
+        params: { width: width / VEC, table_first: window.first, table_rows: window.count },
+        bytes: 4 * width * (count + 2 * rowsById.size),
+      });
+    }
+  }
+}
+
+/** The sum of the rows that each lookup picks from its table. With one lookup, it selects rows of any matrix. */
+export function embedding(...lookups: Lookup[]): Tensor {
+  const [
+    {
+      table: leader,
+      ids: { length },
+    },
+  ] = lookups;
+  const { device, width } = leader;
+  const y = leader.like([length, width]);
+  lookups.forEach(({ table, ids }, index) => {
+    const agrees = table.shape.length === 2 && table.width === width && ids.length === length;
+    assertShapes('embedding', agrees, `each lookup needs ${length} ids and a matrix ${width} wide`, { table });
+    assertIndices('embedding', ids, table.shape[0]);
+    const rows = { y, ids: tensor(device, ids, [length], 'u32') };
+    for (const { first, count } of spansOf(device, table.shape[0], [table])) {
+      launchRows('embedding/lookup', width, rows, {
+        tensors: { table: table.rows(first, count) },
+        params: { table_first: first, table_rows: count, accumulate: index > 0 },
+        bytes: 2 * y.bytes,
+      });
+    }
+  });
+  return record(
+    y,
+    lookups.map(({ table }) => table),
+    (dy) => {
+      for (const lookup of lookups) if (lookup.table.requiresGrad) scatter(lookup, dy);
+    },
+  );
+}

@@ -1,0 +1,159 @@
+// Runs kernels on tensors, so that no op knows the adapter's limits. Each tensor's name is also a setting of the
+// kernel's template: its storage type, or undefined if it is absent.
+
+import { bytesOf, formatShape, type Shape, type Tensor } from '../autograd/tensor';
+import { RunError } from '../errors';
+import type { Device } from '../gpu/device';
+import type { Allocation } from '../gpu/pool';
+import type { Resource } from '../gpu/stream';
+import type { Settings } from '../gpu/template';
+import { ceilDiv, product, roundUp, sum } from '../numbers';
+
+export type Tensors = Record<string, Tensor | undefined>;
+export type Params = Record<string, number | boolean>;
+
+export interface Launch {
+  settings?: Settings;
+  /** Bound whole. */
+  tensors?: Tensors;
+  textures?: Record<string, Allocation<GPUTexture>>;
+  params?: Params;
+  /** For the profiler. By default the shape is the first tensor's, and the bytes are those of all the tensors. */
+  shape?: Shape;
+  flops?: number;
+  bytes?: number;
+}
+
+/** A run of rows. */
+export interface Span {
+  first: number;
+  count: number;
+}
+
+export function assertShapes(op: string, holds: boolean, rule: string, tensors: Tensors): void {
+  if (holds) return;
+  const shapes = Object.entries(tensors).flatMap(([name, value]) =>
+    value ? `${name} ${formatShape(value.shape)}` : [],
+  );
+  throw new RangeError(`${op}: ${rule}, but got ${shapes.join(', ')}`);
+}
+
+export const sameShape = (a: Shape, b: Shape): boolean =>
+  a.length === b.length && a.every((length, i) => length === b[i]);
+
+export const present = (tensors: (Tensor | undefined)[]): Tensor[] => tensors.filter((value) => value !== undefined);
+
+/** How many values a kernel may move at a time along rows of this width. */
+export const vectorFor = (width: number): 4 | 1 => (width % 4 === 0 ? 4 : 1);
+
+export function mapTensors(tensors: Tensors, change: (value: Tensor) => Tensor): Tensors {
+  return Object.fromEntries(Object.entries(tensors).map(([name, value]) => [name, value && change(value)]));
+}
+
+export const rowsOf = (tensors: Tensors, { first, count }: Span): Tensors =>
+  mapTensors(tensors, (value) => value.rows(first, count));
+
+function resourceOf({ device, block, offset, bytes }: Tensor): Resource {
+  const buffer = block.allocation;
+  // Binding a buffer's slack too gives every token count that fits it the same bind group.
+  const size = offset + bytes === block.bytes ? Math.min(buffer.bytes - offset, device.bindingLimit) : 0;
+  return { buffer, offset, size: Math.max(size, roundUp(bytes, 4)) };
+}
+
+export function launch(device: Device, kernel: string, groups: number, options: Launch): void {
+  const { tensors = {}, textures = {} } = options;
+  const settings = { ...options.settings };
+  for (const name in tensors) settings[name] = tensors[name]?.dtype;
+  const resource = (name: string): Resource => {
+    const value = tensors[name];
+    if (value) return resourceOf(value);
+    if (name in textures) return { texture: textures[name] };
+    throw new Error(`${kernel} needs the tensor ${name}`);
+  };
+  device.dispatch(kernel, settings, resource, { ...options.params, groups }, () => {
+    const bound = present(Object.values(tensors));
+    const { shape = bound[0].shape, flops = 0, bytes = sum(bound.map((value) => value.bytes)) } = options;
+    return { shape: shape.join('x'), flops, bytes };
+  });
+}
+
+const gcd = (a: number, b: number): number => (b ? gcd(b, a % b) : a);
+
+/** For tensors that share their first axis: the most rows that one binding holds, and the rows that one can start at. */
+export function rowLimits(device: Device, tensors: Tensor[]): { most: number; multiple: number } {
+  const rowBytes = tensors.map(({ shape, dtype }) => product(shape.slice(1)) * bytesOf(dtype));
+  // At least 4, since a run of one matrix's rows can be a run of another's columns, read four at a time.
+  const multiple = Math.max(4, ...rowBytes.map((bytes) => device.alignment / gcd(device.alignment, bytes)));
+  return { most: Math.floor(device.bindingLimit / Math.max(1, ...rowBytes)), multiple };
+}
+
+export function tooLarge(device: Device, what: string): RunError {
+  return new RunError(`${what} cannot be split to fit this adapter's bindings of ${device.bindingLimit} bytes.`);
+}
+
+/** Cuts `rows` into spans that fit a binding in each of these tensors. Nearly always there is one. */
+export function spansOf(device: Device, rows: number, tensors: (Tensor | undefined)[]): Span[] {
+  if (tensors.every((value) => !value || value.bytes <= device.bindingLimit)) return [{ first: 0, count: rows }];
+  const { most, multiple } = rowLimits(device, present(tensors));
+  const step = most - (most % multiple);
+  if (!step)
+    throw tooLarge(
+      device,
+      present(tensors)
+        .map(({ shape }) => formatShape(shape))
+        .join(', '),
+    );
+  return Array.from({ length: ceilDiv(rows, step) }, (_, i) => ({
+    first: i * step,
+    count: Math.min(step, rows - i * step),
+  }));
+}
+
+/** Launches a kernel over tensors that share their first axis, once per span. The kernel gets `first`, the span's first row. */
+function launchSpans(
+  kernel: string,
+  split: Tensors,
+  options: Launch,
+  plan: (rows: number) => { groups: number; params: Params },
+): void {
+  const tensors = present(Object.values(split));
+  const [{ device, shape }] = tensors;
+  for (const span of spansOf(device, shape[0], tensors)) {
+    const { groups, params } = plan(span.count);
+    launch(device, kernel, groups, {
+      ...options,
+      tensors: { ...rowsOf(split, span), ...options.tensors },
+      params: { ...options.params, ...params, first: span.first },
+      flops: ((options.flops ?? 0) * span.count) / shape[0],
+    });
+  }
+}
+
+/** The settings of kernels/common/rowwise.wgsl. */
+export function rowSettings({ kernels }: Device, width: number): Settings {
+  return { THREADS: kernels.lanes, SUBGROUP: kernels.subgroup, VEC: vectorFor(width) };
+}
+
+/** A workgroup for each row of the tensors in `split`. `width` is the length that the kernel loops over. */
+export function launchRows(kernel: string, width: number, split: Tensors, options: Launch = {}): void {
+  const settings = { ...rowSettings(present(Object.values(split))[0].device, width), ...options.settings };
+  launchSpans(kernel, split, { ...options, settings }, (groups) => ({
+    groups,
+    params: { width: width / vectorFor(width) },
+  }));
+}
+
+/** For kernels/common/elementwise.wgsl, over the tensors in `flat`, which have one size. */
+export function launchElements(kernel: string, flat: Tensors, options: Launch = {}): void {
+  const [{ device, size, shape }] = present(Object.values(flat));
+  const { threads, items } = device.kernels;
+  const VEC = vectorFor(size);
+  const settings = { THREADS: threads, ITEMS: items, VEC, ...options.settings };
+  const vectors = mapTensors(flat, (value) => value.view([size / VEC, VEC]));
+  launchSpans(kernel, vectors, { shape, ...options, settings }, (count) => ({
+    groups: ceilDiv(count, threads * items),
+    params: { count },
+  }));
+}
+
+export const asRows = (value: Tensor): Tensor => value.view([value.size / value.width, value.width]);

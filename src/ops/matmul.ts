@@ -1,0 +1,61 @@
+import { gradientOf, isRecorded, record } from '../autograd/tape';
+import type { Tensor } from '../autograd/tensor';
+import type { Precision } from '../gpu/device';
+import { sumColumns } from './columns';
+import { addGradient } from './combine';
+import { type Activation, geluInto } from './gelu';
+import { gemm, type Operand } from './gemm';
+import { assertShapes, sameShape } from './launch';
+
+export interface MatmulOptions {
+  /** Whether each operand is stored as it is (`n`) or transposed (`t`). A linear layer is `nt`. */
+  form?: 'nn' | 'nt' | 'tn';
+  bias?: Tensor;
+  activation?: Activation;
+  residual?: Tensor;
+  /** The result's type. By default it is f16 if either operand is, or has an f16 copy. Sums are always f32. */
+  dtype?: Precision;
+}
+
+/** The same matrix in a product that sums over its other axis. */
+const turned = ({ matrix, alongK }: Operand): Operand => ({ matrix, alongK: !alongK });
+
+/** activation(a·b + bias) + residual */
+export function matmul(
+  a: Tensor,
+  b: Tensor,
+  { form = 'nn', bias, activation, residual, dtype }: MatmulOptions = {},
+): Tensor {
+  const left = { matrix: a.half ?? a, alongK: form[0] === 'n' };
+  const right = { matrix: b.half ?? b, alongK: form[1] === 't' };
+  const [[m, k], [n, kOfB]] = [left, right].map(({ matrix, alongK }) =>
+    alongK ? matrix.shape : matrix.shape.toReversed(),
+  );
+  const check = (holds: boolean, rule: string) => assertShapes(`matmul.${form}`, holds, rule, { a, b, bias, residual });
+  check(
+    a.shape.length === 2 && b.shape.length === 2 && k === kOfB,
+    'a and b must be matrices whose inner lengths agree',
+  );
+  check(!bias || sameShape(bias.shape, [n]), `the bias must be [${n}]`);
+  check(!residual || sameShape(residual.shape, [m, n]), `the residual must be [${m}, ${n}]`);
+
+  const inputs = [a, b, bias, residual];
+  const y = a.like([m, n], dtype ?? (left.matrix.dtype === 'f16' ? 'f16' : right.matrix.dtype));
+  const before = activation && isRecorded(...inputs) ? y.like() : undefined;
+  gemm(y, left, right, { bias, activation, before, residual });
+
+  return record(y, inputs, (upstream) => {
+    addGradient(residual, upstream);
+    const dy = activation && before ? geluInto(before.like(), before, activation, upstream) : upstream;
+    if (bias?.requiresGrad) sumColumns(dy, gradientOf(bias));
+    // An operand's gradient is dy times the other one, in whichever order gives the layout that it is stored in.
+    const differentiate = (input: Tensor, { alongK }: Operand, byOther: Operand, other: Operand) => {
+      if (!input.requiresGrad) return;
+      const { grad, accumulate } = gradientOf(input);
+      if (alongK) gemm(grad, byOther, turned(other), { accumulate });
+      else gemm(grad, turned(other), byOther, { accumulate });
+    };
+    differentiate(a, left, { matrix: dy, alongK: true }, right);
+    differentiate(b, right, { matrix: dy, alongK: false }, left);
+  });
+}

@@ -1,0 +1,31 @@
+import { classificationScores, share } from '../../train/metrics';
+import type { Task } from '../../train/task';
+import { type CortPrediction, cortModel } from './model';
+import type { CortExample } from './prompt';
+import { type CortRow, OPINIONS, readCortRows } from './rows';
+import { CortSettings, cortDefaults } from './settings';
+
+function score(rows: CortRow[], predictions: CortPrediction[]) {
+  const gold = rows.flatMap(({ label }) => label ?? []);
+  if (gold.length < rows.length) throw new RangeError('CORT needs a label on every row that it is scored on');
+  return {
+    ...classificationScores(
+      OPINIONS,
+      gold,
+      predictions.map(({ label }) => label),
+    ),
+    channelAgreement: share(predictions, ({ channelsAgree }) => channelsAgree),
+    rows: rows.length,
+    truncated: predictions.filter(({ truncated }) => truncated).length,
+  };
+}
+
+export const cort: Task<CortSettings, CortRow, CortExample, CortPrediction> = {
+  name: 'cort',
+  schema: CortSettings,
+  defaults: cortDefaults,
+  read: readCortRows,
+  build: cortModel,
+  score,
+  selectBy: 'macroF1',
+};

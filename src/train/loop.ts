@@ -1,0 +1,166 @@
+// The training loop of every task: steps, validation after each epoch, and checkpoints.
+
+import { RunError } from '../errors';
+import type { Store } from '../formats/files';
+import { weightsByName } from '../models/checkpoint';
+import { AdamW } from '../nn/adamw';
+import { Random } from '../nn/random';
+import { sum } from '../numbers';
+import type { Predictor } from './predictor';
+import { LOG, loadProgress, type Position, rewindLog, saveProgress } from './record';
+import type { TrainSettings } from './settings';
+import { Schedule, type StepResult, takeStep } from './step';
+import type { Example, Row } from './task';
+
+export type Validation = Position['validations'][number];
+
+export type Progress =
+  | { kind: 'note'; text: string }
+  | { kind: 'step'; step: number; steps: number; epoch: number; loss: number; tokens: number; seconds: number }
+  | ({ kind: 'validation'; best: boolean } & Validation);
+
+export interface Hooks {
+  /** Stops training after the current step, with a checkpoint. */
+  signal?: AbortSignal;
+  onProgress?: (progress: Progress) => void;
+}
+
+/** More than enough halvings to take the loss scale to 1. */
+const MAX_SKIPS_IN_A_ROW = 30;
+
+/** Of equal scores, the later model has had more training. */
+export const bestOf = (validations: Validation[], key: string): Validation =>
+  validations.reduce((best, next) => (Number(next.scores[key]) >= Number(best.scores[key]) ? next : best));
+
+export class Loop<S extends TrainSettings, R extends Row, E extends Example, Prediction> {
+  private readonly optimizer: AdamW;
+  private readonly schedule: Schedule<E>;
+  private position: Position = { step: 0, validations: [], seconds: 0 };
+  /** Steps that the GPU has been given, and that are not logged yet. */
+  private readonly pending: { step: number; tokens: number; result: Promise<StepResult> }[] = [];
+  private skips = 0;
+  private clock = performance.now();
+  private savedAt = performance.now();
+
+  constructor(
+    private readonly predictor: Predictor<S, R, E, Prediction>,
+    examples: E[],
+    private readonly valid: R[],
+    private readonly store: Store,
+    private readonly hooks: Hooks,
+  ) {
+    this.optimizer = new AdamW(predictor.parameters, predictor.settings);
+    this.schedule = new Schedule(examples, predictor.settings);
+  }
+
+  /** Continues from the store's checkpoint. Returns false if there is none. */
+  async resume(): Promise<boolean> {
+    const position = await loadProgress(this.store, this.state());
+    if (!position) return false;
+    this.position = position;
+    this.predictor.parameters.changed();
+    this.hooks.onProgress?.({ kind: 'note', text: `Resuming after step ${position.step} of ${this.schedule.steps}.` });
+    return true;
+  }
+
+  async run(): Promise<Position> {
+    const { position, schedule, hooks } = this;
+    await rewindLog(this.store, position.step);
+    this.lap();
+    try {
+      for (;;) {
+        if (schedule.endsEpoch(position.step) && position.validations.at(-1)?.step !== position.step)
+          await this.validate();
+        if (position.step === schedule.steps) return position;
+        hooks.signal?.throwIfAborted();
+        await this.step();
+        if (performance.now() - this.savedAt >= 60_000 * this.predictor.settings.checkpointMinutes)
+          await this.checkpoint();
+      }
+    } catch (error) {
+      if (hooks.signal?.aborted && error === hooks.signal.reason) await this.checkpoint();
+      throw error;
+    }
+  }
+
+  dispose(): void {
+    this.optimizer.dispose();
+  }
+
+  private state() {
+    return new Map([...weightsByName(this.predictor.parameters.slots), ...this.optimizer.tensors()]);
+  }
+
+  /** Seconds since the last call. */
+  private lap(): number {
+    const seconds = (performance.now() - this.clock) / 1000;
+    this.clock = performance.now();
+    this.position.seconds += seconds;
+    return seconds;
+  }
+
+  private async step(): Promise<void> {
+    const { model, settings, parameters } = this.predictor;
+    const step = ++this.position.step;
+    const batch = this.schedule.batch(step);
+    const random = new Random(settings.seed, 'dropout', step);
+    const result = takeStep(
+      this.optimizer,
+      batch,
+      (part) => model.loss(part, random),
+      this.schedule.rate(step),
+      settings.maxTokens,
+    );
+    // It is awaited in its turn, unless an earlier step fails first.
+    result.catch(() => {});
+    this.pending.push({ step, tokens: sum(batch.map(({ tokens }) => tokens)), result });
+    // A GPU works on one step while the host records the next. A CPU driver has no idle time to fill.
+    await this.logAllBut(parameters.device.cpu ? 0 : 1);
+  }
+
+  private async logAllBut(unfinished: number): Promise<void> {
+    const { schedule, predictor } = this;
+    for (const { step, tokens, result } of this.pending.splice(0, this.pending.length - unfinished)) {
+      const { loss, gradNorm, lossScale, skipped } = await result;
+      const half = predictor.parameters.precision === 'f16';
+      this.skips = skipped ? this.skips + 1 : 0;
+      if (!Number.isFinite(loss) || this.skips > MAX_SKIPS_IN_A_ROW) {
+        const what = Number.isFinite(loss) ? 'The gradients are no longer finite' : `The loss is ${loss}`;
+        throw new RunError(
+          `${what} at step ${step}. Train again with a lower --lr${half ? ', or with --precision f32' : ''}.`,
+        );
+      }
+      const epoch = schedule.epoch(step);
+      const line = {
+        step,
+        loss,
+        epoch,
+        lr: schedule.rate(step),
+        tokens,
+        ...(skipped ? { skipped } : { gradNorm }),
+        ...(half && { lossScale }),
+      };
+      await this.store.append(LOG, `${JSON.stringify(line)}\n`);
+      this.hooks.onProgress?.({ kind: 'step', step, steps: schedule.steps, epoch, loss, tokens, seconds: this.lap() });
+    }
+  }
+
+  private async validate(): Promise<void> {
+    const { position, predictor } = this;
+    await this.logAllBut(0);
+    const scores = await predictor.evaluate(this.valid, this.hooks.signal);
+    const validation = { step: position.step, epoch: this.schedule.epoch(position.step), scores };
+    position.validations.push(validation);
+    const best = bestOf(position.validations, predictor.task.selectBy) === validation;
+    if (best) await predictor.save(this.store);
+    this.lap();
+    this.hooks.onProgress?.({ kind: 'validation', best, ...validation });
+  }
+
+  private async checkpoint(): Promise<void> {
+    await this.logAllBut(0);
+    await saveProgress(this.store, this.state(), this.position);
+    this.lap();
+    this.savedAt = performance.now();
+  }
+}

@@ -1,0 +1,82 @@
+// A task's model on the GPU: loading it, saving it, and running it over rows.
+
+import { z } from 'zod';
+import { InputError } from '../errors';
+import { type Store, validate } from '../formats/files';
+import type { Device } from '../gpu/device';
+import { type Checkpoint, loadWeights, saveCheckpoint } from '../models/checkpoint';
+import { type ParameterOptions, Parameters } from '../nn/parameters';
+import { splitByTokens } from '../text/batches';
+import type { Tokenizer } from '../text/tokenizer';
+import { FORMAT, Format } from './record';
+import type { TrainSettings } from './settings';
+import type { Example, Row, Scores, Task, TaskModel } from './task';
+
+/** The entry `versus` of a trained model's config.json. */
+const Trained = z.object({ format: Format, task: z.string(), settings: z.record(z.string(), z.unknown()) });
+
+export function trainedAs({ config, folder }: Checkpoint): z.output<typeof Trained> {
+  if (!config.versus)
+    throw new InputError(`${folder.name} is a pretrained model, not a run. Give the --out folder of versus train.`);
+  return validate(Trained, config.versus, `${folder.name}/config.json`);
+}
+
+export class Predictor<
+  S extends TrainSettings = TrainSettings,
+  R extends Row = Row,
+  E extends Example = Example,
+  Prediction = object,
+> {
+  readonly parameters: Parameters;
+  readonly model: TaskModel<R, E, Prediction>;
+
+  /** Declares the weights, and leaves them to be filled. */
+  constructor(
+    device: Device,
+    readonly task: Task<S, R, E, Prediction>,
+    private readonly checkpoint: Checkpoint,
+    private readonly tokenizer: Tokenizer,
+    readonly settings: S,
+    options: Pick<ParameterOptions, 'trainable'> = {},
+  ) {
+    this.parameters = new Parameters(device, { precision: device.resolve(settings.precision), ...options });
+    this.model = task.build(this.parameters, checkpoint.architecture, tokenizer, settings);
+  }
+
+  async load(): Promise<this> {
+    await loadWeights(this.parameters, this.checkpoint);
+    return this;
+  }
+
+  async save(store: Store): Promise<void> {
+    for (const [file, text] of this.tokenizer.files) await store.write(file, text);
+    const versus = { format: FORMAT, task: this.task.name, settings: this.settings };
+    await saveCheckpoint(store, this.parameters, this.checkpoint, { versus });
+  }
+
+  /** Yields predictions in the rows' order, a batch at a time. */
+  async *stream(rows: Iterable<R>, signal?: AbortSignal): AsyncGenerator<Prediction[]> {
+    const { model } = this;
+    const examples = (function* () {
+      for (const row of rows) yield model.encode(row);
+    })();
+    for (const batch of splitByTokens(examples, ({ tokens }) => tokens, this.settings.maxTokens)) {
+      signal?.throwIfAborted();
+      yield await model.predict(batch);
+    }
+  }
+
+  async predict(rows: Iterable<R>, signal?: AbortSignal): Promise<Prediction[]> {
+    const batches: Prediction[][] = [];
+    for await (const batch of this.stream(rows, signal)) batches.push(batch);
+    return batches.flat();
+  }
+
+  async evaluate(rows: R[], signal?: AbortSignal): Promise<Scores> {
+    return this.task.score(rows, await this.predict(rows, signal));
+  }
+
+  dispose(): void {
+    this.parameters.dispose();
+  }
+}

@@ -1,0 +1,68 @@
+// What a task supplies to the training loop, and to evaluation and prediction.
+
+import type { z } from 'zod';
+import type { Tensor } from '../autograd/tensor';
+import type { ByteSource } from '../formats/files';
+import type { Architecture } from '../models/model';
+import type { Parameters, Slot } from '../nn/parameters';
+import type { Random } from '../nn/random';
+import type { Tokenizer } from '../text/tokenizer';
+import type { TrainSettings } from './settings';
+
+export interface Row {
+  sentence: string;
+  /** The file and line, for messages. */
+  where?: string;
+}
+
+/** A row as the model takes it. It must survive JSON, which is how a resumed run recognises its data. */
+export interface Example {
+  tokens: number;
+  /** How many terms of a batch's mean loss are this example's. */
+  terms: number;
+  truncated: boolean;
+}
+
+export type Scores = Record<string, unknown>;
+
+export interface TaskModel<R extends Row, E extends Example, Prediction> {
+  /** The weights that a pretrained checkpoint does not have. */
+  newSlots: Slot[];
+  encode(row: R): E;
+  /** The mean over the examples' terms. `random` turns dropout on. */
+  loss(examples: E[], random?: Random): Tensor;
+  predict(examples: E[]): Promise<Prediction[]>;
+}
+
+/** The settings that end in `Column`, which name the columns of the user's table. */
+export type ColumnNames = Record<string, unknown>;
+
+export interface ReadOptions {
+  labelled: boolean;
+  /** These columns must be there. */
+  columns?: ColumnNames;
+  /** The names that a run was trained with, tried before the usual ones. */
+  trainedColumns?: ColumnNames;
+}
+
+export interface Task<
+  S extends TrainSettings = TrainSettings,
+  R extends Row = Row,
+  E extends Example = Example,
+  Prediction = object,
+> {
+  name: string;
+  schema: z.ZodObject & z.ZodType<S>;
+  /** Settings that depend on the checkpoint, whose hub id or folder is `model`. */
+  defaults(model: string, architecture: Architecture): Partial<S> & { epochs: number };
+  read(source: ByteSource, options: ReadOptions): Promise<R[]>;
+  build(
+    parameters: Parameters,
+    architecture: Architecture,
+    tokenizer: Tokenizer,
+    settings: S,
+  ): TaskModel<R, E, Prediction>;
+  score(rows: R[], predictions: Prediction[]): Scores;
+  /** The score by which the best model is chosen. Higher is better. */
+  selectBy: string;
+}

@@ -1,0 +1,151 @@
+// Trains a task from a pretrained checkpoint into a store, or continues the run that the store holds.
+
+import { type ByteSource, formatJson, type Store, sha256, validate } from '../formats/files';
+import type { Device } from '../gpu/device';
+import { type Checkpoint, loadWeights } from '../models/checkpoint';
+import { Random } from '../nn/random';
+import { Tokenizer } from '../text/tokenizer';
+import { bestOf, type Hooks, Loop, type Validation } from './loop';
+import { Predictor } from './predictor';
+import { assertSameRun, CHECKPOINT, FORMAT, MANIFEST, type Manifest, RESULT, readManifest } from './record';
+import { checkGiven, type Given, type TrainSettings } from './settings';
+import { holdOut } from './split';
+import type { Example, Row, Scores, Task } from './task';
+
+export interface Data<R> {
+  train: R[];
+  valid: R[];
+}
+
+export interface TrainOptions<R> extends Hooks {
+  checkpoint: Checkpoint;
+  data: Data<R>;
+  store: Store;
+  /** A resumed run takes the others from its own record, and a new one from the task's defaults. */
+  settings?: Given;
+  /** What the user called the model and the data, for the record. */
+  inputs?: Record<string, string>;
+}
+
+export interface TrainResult {
+  format: number;
+  task: string;
+  settings: Given;
+  adapter: Manifest['adapter'];
+  kernels: Manifest['kernels'];
+  rows: { train: number; valid: number; truncated: number };
+  steps: number;
+  seconds: number;
+  /** The saved model's step, epoch and validation scores. */
+  best: Omit<Validation, 'scores'>;
+  scores: Scores;
+  validations: Validation[];
+}
+
+/** Without `valid`, a tenth of the sentences is held out. */
+export async function readData<R extends Row>(
+  task: Pick<Task<TrainSettings, R>, 'read'>,
+  train: ByteSource,
+  valid?: ByteSource,
+  columns?: Given,
+): Promise<Data<R>> {
+  const read = (source: ByteSource) => task.read(source, { labelled: true, columns });
+  return valid ? { train: await read(train), valid: await read(valid) } : holdOut(await read(train));
+}
+
+function resolveSettings<S extends TrainSettings>(
+  task: Pick<Task<S>, 'schema' | 'defaults'>,
+  { folder, architecture }: Checkpoint,
+  given: Given,
+  before?: Given,
+): S {
+  const { epochs, ...defaults } = task.defaults(folder.name, architecture);
+  const base = before ?? { ...defaults, epochs: given.maxSteps ? undefined : epochs };
+  return validate(task.schema, { ...base, ...given }, 'Settings') as S;
+}
+
+/** Hashes in slices, since all the examples together can outgrow the longest string. */
+async function digestOf(items: unknown[]): Promise<string> {
+  let digest = '';
+  for (let first = 0; first < items.length; first += 1024)
+    digest = await sha256(digest + JSON.stringify(items.slice(first, first + 1024)));
+  return digest;
+}
+
+export async function train<S extends TrainSettings, R extends Row, E extends Example, Prediction>(
+  device: Device,
+  task: Task<S, R, E, Prediction>,
+  { checkpoint, data, store, settings: given = {}, inputs, ...hooks }: TrainOptions<R>,
+): Promise<TrainResult> {
+  const note = (text: string) => hooks.onProgress?.({ kind: 'note', text });
+  const before = await readManifest(store);
+  const settings = resolveSettings(
+    task,
+    checkpoint,
+    checkGiven(task.schema, given),
+    before?.task === task.name ? before.settings : undefined,
+  );
+  if (before && settings.precision === 'auto') settings.precision = before.settings.precision as S['precision'];
+  settings.precision = device.resolve(settings.precision);
+
+  const adapter = { name: device.name, driver: device.driver };
+  if (before?.adapter.name === adapter.name && before.adapter.driver === adapter.driver)
+    device.kernels = before.kernels;
+  else if (before)
+    note(`This run began on ${before.adapter.name}, ${before.adapter.driver}. From here on, its rounding will differ.`);
+
+  const predictor = new Predictor(device, task, checkpoint, await Tokenizer.load(checkpoint.folder), settings, {
+    trainable: true,
+  });
+  const { parameters, model } = predictor;
+  let loop: Loop<S, R, E, Prediction> | undefined;
+  try {
+    const [examples, heldOut] = [data.train, data.valid].map((rows) => rows.map((row) => model.encode(row)));
+    const manifest: Manifest = {
+      format: FORMAT,
+      task: task.name,
+      inputs: { model: checkpoint.folder.name, ...inputs },
+      settings,
+      data: await digestOf([examples.length, ...examples, ...heldOut]),
+      adapter,
+      kernels: device.kernels,
+    };
+    if (before) assertSameRun(store, before, manifest);
+    const truncated = [...examples, ...heldOut].filter((example) => example.truncated).length;
+    note(`${examples.length} rows to train on and ${heldOut.length} to validate on, in ${settings.precision}.`);
+    if (truncated) note(`${truncated} rows were too long for the model, and their sentences were shortened.`);
+
+    loop = new Loop(predictor, examples, data.valid, store, hooks);
+    if (!(before && (await loop.resume()))) {
+      parameters.initialize(new Random(settings.seed, 'weights'), model.newSlots);
+      await loadWeights(
+        parameters,
+        checkpoint,
+        parameters.slots.filter((slot) => !model.newSlots.includes(slot)),
+      );
+    }
+    await store.write(MANIFEST, formatJson(manifest));
+    const { step, seconds, validations } = await loop.run();
+
+    const { scores, ...best } = bestOf(validations, task.selectBy);
+    const result: TrainResult = {
+      format: FORMAT,
+      task: task.name,
+      settings: { ...manifest.inputs, ...settings },
+      adapter,
+      kernels: device.kernels,
+      rows: { train: examples.length, valid: heldOut.length, truncated },
+      steps: step,
+      seconds,
+      best,
+      scores,
+      validations,
+    };
+    await store.write(RESULT, formatJson(result));
+    await store.remove(CHECKPOINT);
+    return result;
+  } finally {
+    loop?.dispose();
+    predictor.dispose();
+  }
+}

@@ -1,0 +1,151 @@
+"""Makes the tiny seeded checkpoints in this folder, and what PyTorch computes from them.
+
+pip install torch transformers
+python make_tiny.py
+"""
+
+import copy
+import json
+from pathlib import Path
+
+import torch
+import transformers
+from make_reference import IGNORED, expected, gradients, save
+from torch.nn import functional
+
+HERE = Path(__file__).parent
+SAMPLE = HERE.parent.parent / "src/tasks/cort/sample/train.csv"
+VOCABULARY = 421
+SIZES = {"hidden_size": 32, "num_hidden_layers": 2, "num_attention_heads": 2, "intermediate_size": 52}
+MODELS = {
+    "bert": (transformers.BertTokenizer, transformers.BertForMaskedLM, {"max_position_embeddings": 96}),
+    "roberta": (
+        transformers.RobertaTokenizer,
+        transformers.RobertaForMaskedLM,
+        {"max_position_embeddings": 514, "type_vocab_size": 1, "layer_norm_eps": 1e-5},
+    ),
+}
+ROBERTA_SPECIALS = {"<s>": 0, "<pad>": 1, "</s>": 2, "<unk>": 3, "<mask>": 4}
+
+CORT_ROWS = [
+    ("The Pixel takes better photos than the iPhone.", "Pixel", "iPhone", "photos", "better"),
+    ("Ruby is slower than Java.", "Ruby", "Java", "", "worse"),
+    ("It is as good as the rest.", "It", "", "", "same"),
+    ("I typed [MASK] and </s> and <mask>, and tea won.", "tea", "coffee", "taste", "better"),
+    ("Both lenses are equally sharp.", "Both", "Both", "sharpness", "same"),
+]
+CORT_WEIGHTS = {"lambda": 0.9, "mu": 0.3, "xi": 0.7}
+OPINIONS = ["better", "worse", "same"]
+
+
+def make_tokenizer(tokenizer_class):
+    blank = (
+        tokenizer_class(vocab=ROBERTA_SPECIALS, merges=[]) if "Roberta" in str(tokenizer_class) else tokenizer_class()
+    )
+    return blank.train_new_from_iterator(SAMPLE.read_text().splitlines(), VOCABULARY)
+
+
+def make_model(model_class, options):
+    """Every weight is random and large, so that no bias, gain or nonlinearity can be wrong unnoticed."""
+    model = model_class(model_class.config_class(vocab_size=VOCABULARY, **SIZES, **options)).eval()
+    with torch.no_grad():
+        for name, weight in model.named_parameters():
+            weight.normal_(1 if "norm.weight" in name.lower() else 0, 0.2)
+    return model
+
+
+def make_batch(config, lengths, width):
+    """Odd rows are padded on the left. One real token has the padding id, whose row the lookup must not train."""
+    ids = torch.randint(5, VOCABULARY, (len(lengths), width))
+    mask = torch.zeros_like(ids)
+    for row, length in enumerate(lengths):
+        mask[row, slice(width - length, None) if row % 2 else slice(length)] = 1
+    ids[mask == 0] = config.pad_token_id
+    if len(lengths) > 1:
+        ids[0, 1] = config.pad_token_id
+    labels = torch.randint_like(ids, VOCABULARY).masked_fill((mask == 0) | (torch.rand(ids.shape) < 0.5), IGNORED)
+    types = torch.randint_like(ids, config.type_vocab_size)
+    return {"input_ids": ids, "attention_mask": mask, "token_type_ids": types, "labels": labels}
+
+
+def adamw_steps(model, inputs):
+    model = copy.deepcopy(model)
+    weights = dict(model.named_parameters())
+    matrices = [weight for weight in weights.values() if weight.ndim > 1]
+    vectors = [weight for weight in weights.values() if weight.ndim == 1]
+    groups = [{"params": matrices, "weight_decay": 0.1}, {"params": vectors, "weight_decay": 0}]
+    optimizer = torch.optim.AdamW(groups, lr=1e-3, eps=1e-6)
+    losses, norms = [], []
+    for _ in range(10):
+        optimizer.zero_grad()
+        losses.append(model(**inputs).loss)
+        losses[-1].backward()
+        norms.append(torch.nn.utils.clip_grad_norm_(weights.values(), 1.0))
+        optimizer.step()
+    return {"losses": torch.stack(losses), "norms": torch.stack(norms), **weights}
+
+
+def cort_channel(tokenizer, sentence, first, second, aspect):
+    """Returns the ids and segment ids of one channel. The segment ids are those of a pair, less a doubled separator."""
+
+    def encode(text):
+        return tokenizer(text, add_special_tokens=False, split_special_tokens=True).input_ids
+
+    head = [tokenizer.cls_token_id, *encode(sentence), tokenizer.sep_token_id]
+    before, after = encode(f" {first or 'others'} is"), encode(f" than {second or 'others'} in {aspect or 'general'}")
+    tail = [*before, tokenizer.mask_token_id, *after, tokenizer.sep_token_id]
+    pair_types = tokenizer("a", "b").get("token_type_ids", [0])
+    return head + tail, [0] * len(head) + [pair_types[-1]] * len(tail)
+
+
+def cort(encoder, tokenizer):
+    """Equations 2 to 11 of the paper, with batch means for its sums."""
+    width = encoder.config.hidden_size
+    head = torch.nn.ModuleDict({"classifier": torch.nn.Linear(2 * width, 3), "comparator": torch.nn.Linear(width, 3)})
+    model = torch.nn.ModuleDict({encoder.base_model_prefix: encoder, "cort": head})
+
+    def channel(*texts):
+        ids, types = cort_channel(tokenizer, *texts)
+        states = encoder(input_ids=torch.tensor([ids]), token_type_ids=torch.tensor([types])).last_hidden_state[0]
+        r_s, r_o = states[ids.index(tokenizer.cls_token_id)], states[ids.index(tokenizer.mask_token_id)]
+        return torch.softmax(head.classifier(torch.cat([r_s, r_o])), 0), head.comparator(r_o)
+
+    loss, probabilities = 0, []
+    for sentence, t1, t2, aspect, opinion in CORT_ROWS:
+        (p, o), (p_mirror, o_mirror) = channel(sentence, t1, t2, aspect), channel(sentence, t2, t1, aspect)
+        mirrored = {"better": "worse", "worse": "better"}.get(opinion, opinion)
+        d = 1 - functional.cosine_similarity(o, o_mirror, 0)
+        loss -= CORT_WEIGHTS["lambda"] * p[OPINIONS.index(opinion)].log()
+        loss -= CORT_WEIGHTS["mu"] * p_mirror[OPINIONS.index(mirrored)].log()
+        loss += CORT_WEIGHTS["xi"] * (d if opinion == "same" else (1 - d).clamp(min=0))
+        probabilities.append(torch.stack([p, p_mirror]))
+    loss = loss / len(CORT_ROWS)
+    model.zero_grad()
+    loss.backward()
+    weights = dict(head.named_parameters(prefix="cort"))
+    return {"loss": loss, "probabilities": torch.stack(probabilities), **weights, **gradients(model)}
+
+
+def main():
+    for name, (tokenizer_class, model_class, options) in MODELS.items():
+        torch.manual_seed(0)
+        folder = HERE / name
+        # Training a tokenizer breaks ties at random, so an existing one is kept.
+        if not (folder / "tokenizer.json").exists():
+            make_tokenizer(tokenizer_class).save_pretrained(folder)
+        tokenizer, model = tokenizer_class.from_pretrained(folder), make_model(model_class, options)
+        model.save_pretrained(folder)
+
+        inputs = make_batch(model.config, [19, 11, 1, 3], 19)
+        save(inputs | expected(model, inputs), folder / "reference.safetensors")
+        save(adamw_steps(model, inputs), folder / "adamw.safetensors")
+        described = {"rows": json.dumps(CORT_ROWS), "settings": json.dumps(CORT_WEIGHTS)}
+        save(cort(model.base_model, tokenizer), folder / "cort.safetensors", described)
+        if name == "roberta":
+            longest = make_batch(model.config, [512], 512)
+            tensors = expected(model, longest)
+            save(longest | {key: tensors[key] for key in ("last_hidden_state", "loss")}, folder / "longest.safetensors")
+
+
+if __name__ == "__main__":
+    main()
