@@ -1,5 +1,4 @@
 // Copies one operand into panels of PANEL rows (see panels.wgsl), padding K with zeros.
-// A workgroup takes four stored lines, and an invocation a 4 x 4 block at a time.
 
 #let STAGE = 'f32'
 #let OPERANDS = [['a', a, A_VEC]]
@@ -9,21 +8,23 @@
 
 @bind var panels: texture_storage_2d<rgba32float, write>;
 
-fn run(group: u32, thread: u32) {
-  let quads = {{ALONG_K ? 'p.steps' : '(p.a_columns + 3u) / 4u'}};
-  for (var quad = thread; quad < quads; quad += {{THREADS}}u) {
 #if ALONG_K
-    let block = a_block(4u * group, 4u * quad);
-    let row = 4u * group;
-    let step = quad;
+// An invocation takes a stored line.
+fn run(group: u32, thread: u32) {
+  let row = group * {{THREADS}}u + thread;
+  for (var step = 0u; step < p.steps; step++) {
+    textureStore(panels, step_origin(row / {{PANEL}}u, step, {{PANEL}}u) + vec2u(row % {{PANEL}}u, 0), a_quad(row, 4u * step));
+  }
+}
 #else
-    let block = transpose(a_block(4u * group, 4u * quad));
-    let row = 4u * quad;
-    let step = group;
-#end
-    let origin = step_origin(row / {{PANEL}}u, step, {{PANEL}}u);
+// A workgroup takes a step's four stored lines, and an invocation a 4 x 4 block at a time.
+fn run(step: u32, thread: u32) {
+  for (var row = 4u * thread; row < p.a_columns; row += {{4 * THREADS}}u) {
+    let block = transpose(a_block(4u * step, row));
+    let origin = step_origin(row / {{PANEL}}u, step, {{PANEL}}u) + vec2u(row % {{PANEL}}u, 0);
 #for i in 4
-    textureStore(panels, origin + vec2u(row % {{PANEL}}u + {{i}}u, 0), block[{{i}}]);
+    textureStore(panels, origin + vec2u({{i}}, 0), block[{{i}}]);
 #end
   }
 }
+#end

@@ -44,7 +44,7 @@ fn run(group: u32, lane: u32) {
     let b{{v}}_{{q}} = textureLoad(b_panels, b_origin{{q}} + vec2u({{(v >> 2) * 4 * LANES + (v & 3)}}, 0));
 #end
 #for v in COLUMNS - B_VECTORS
-    let b{{v + B_VECTORS}}_{{q}} = subgroupShuffleXor(b{{v % B_VECTORS}}_{{q}}, {{1 + Math.floor(v / B_VECTORS)}}u);
+    let b{{v + B_VECTORS}}_{{q}} = subgroupShuffleXor(b{{v % B_VECTORS}}_{{q}}, {{(1 + Math.floor(v / B_VECTORS)) * A_VIEWS}}u);
 #end
 #end
 
@@ -58,7 +58,7 @@ fn run(group: u32, lane: u32) {
 #if B_VIEWS === 1
       let a_{{i}}_{{k}} = subgroupBroadcast({{mine}}, {{view}}u);
 #else
-      let a_{{i}}_{{k}} = {{view ? `subgroupShuffleXor(${mine}, ${view * B_VIEWS}u)` : mine}};
+      let a_{{i}}_{{k}} = {{view ? `subgroupShuffleXor(${mine}, ${view}u)` : mine}};
 #end
 #for j in COLUMNS
       c{{i}}_{{j}} = fma(a_{{i}}_{{k}}, b{{j}}_{{k >> 2}}[{{k & 3}}], c{{i}}_{{j}});
@@ -84,8 +84,8 @@ fn run(group: u32, lane: u32) {
   for (var at = 0u; at < {{ROWS * COLUMNS / 4}}u; at++) {
     let i = at / {{COLUMNS / 4}}u;
     let j = at % {{COLUMNS / 4}}u * 4u;
-    let a_lane = {{B_VIEWS === 1 ? '' : 'lane ^ '}}(i % {{A_VIEWS}}u * {{B_VIEWS}}u);
-    let b_lane = lane ^ (j / {{B_VECTORS}}u);
+    let a_lane = {{B_VIEWS === 1 ? '' : 'lane ^ '}}(i % {{A_VIEWS}}u);
+    let b_lane = lane ^ (j / {{B_VECTORS}}u * {{A_VIEWS}}u);
     let row = place.row + i / {{A_VIEWS}}u * {{LANES}}u + a_lane;
     finish(0u, row, place.column + j % {{B_VECTORS}}u * {{LANES}}u + 4u * b_lane, sums[at]);
   }

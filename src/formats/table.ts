@@ -3,6 +3,7 @@
 import Papa from 'papaparse';
 import { z } from 'zod';
 import { InputError } from '../errors';
+import { sum } from '../numbers';
 import { type ByteSource, parseJson, readText } from './files';
 
 /** The headers that a column may have, best first. Letter case, spaces and punctuation in them do not count. */
@@ -19,8 +20,8 @@ export interface TableRow<Key extends string> {
 }
 
 const DELIMITERS = [',', '\t', ';', '|'];
-/** How many rows of titles and notes may stand above the header. */
-const PREAMBLE_ROWS = 50;
+/** How many lines of titles and notes may stand above the header. */
+const PREAMBLE_LINES = 50;
 
 const simplify = (header: string) => header.toLowerCase().replace(/[^\p{L}\p{N}]/gu, '');
 
@@ -78,41 +79,59 @@ function jsonLines(name: string, text: string, columns: Column[]): Line[] {
 
 const isBlank = (cells: string[]) => cells.every((cell) => !cell.trim());
 
+/** The line and the separator that give the most of the wanted columns. */
 function findHeader(text: string, columns: Column[]) {
+  const lines = text.split('\n', PREAMBLE_LINES);
   const candidates = DELIMITERS.flatMap((delimiter) =>
-    Papa.parse<string[]>(text, { delimiter, preview: PREAMBLE_ROWS }).data.map((headers, row) => {
+    lines.map((line, skipped) => {
+      const headers = Papa.parse<string[]>(line, { delimiter }).data[0] ?? [];
       const indices = locate(headers, columns);
-      const found = columns
-        .map(({ optional }, i) => (indices[i] < 0 ? 0 : optional ? 1 : 2))
-        .reduce<number>((a, b) => a + b, 0);
-      return { delimiter, row, headers, indices, found };
+      const found = sum(columns.map(({ optional }, i) => (indices[i] < 0 ? 0 : optional ? 1 : 2)));
+      return { delimiter, skipped, headers, indices, found };
     }),
   );
-  return candidates.filter(({ headers }) => !isBlank(headers)).sort((a, b) => b.found - a.found)[0];
+  const [best] = candidates.filter(({ headers }) => !isBlank(headers)).sort((a, b) => b.found - a.found);
+  return { ...(best ?? candidates[0]), start: sum(lines.slice(0, best?.skipped).map((line) => line.length + 1)) };
+}
+
+function parseRows(text: string, delimiter: string) {
+  const parse = (fastMode?: boolean) => Papa.parse<string[]>(text, { delimiter, fastMode });
+  if (delimiter !== '\t') {
+    // People type a space before an opening quote. Matching whole quoted cells leaves their insides untouched.
+    const tidied = text.replace(
+      new RegExp(`(?<=^|[${delimiter}]) *("[^"]*(?:""[^"]*)*")(?= *(?:[${delimiter}]|$))`, 'gm'),
+      '$1',
+    );
+    return Papa.parse<string[]>(tidied, { delimiter });
+  }
+  // Many programs write TSV with no quoting at all, so that a quote is just part of a sentence.
+  const quoted = parse();
+  return quoted.errors.length ? parse(true) : quoted;
 }
 
 function delimited(name: string, text: string, columns: Column[]): Line[] {
-  const { delimiter, row, headers, indices } = findHeader(text, columns);
+  const { delimiter, skipped, start, headers, indices } = findHeader(text, columns);
   checkHeaders(name, headers, columns, indices);
-  let { data, errors } = Papa.parse<string[]>(text, { delimiter });
-  // Many programs write TSV with no quoting at all, so that a quote is just part of a sentence.
-  if (errors.length && delimiter === '\t')
-    ({ data, errors } = Papa.parse<string[]>(text, { delimiter, fastMode: true }));
+  const { data, errors } = parseRows(text.slice(start), delimiter);
+  const width = headers.findLastIndex((header) => header.trim()) + 1;
+  // People leave off a row's last cells when they are empty, but never one that is needed.
+  const shortest = Math.max(...indices.filter((_, i) => !columns[i].optional)) + 1;
 
   const lines: Line[] = [];
-  let next = 1;
+  let next = skipped + 1;
   for (const [index, cells] of data.entries()) {
+    const where = `${name}, line ${next}`;
     const number = next;
     next += cells.join('').split('\n').length;
     if (index === errors[0]?.row)
-      throw new InputError(
-        `${name}, line ${number}: a quoted cell is not closed properly. Write a quote inside a cell as "".`,
-      );
-    if (index <= row || isBlank(cells) || cells.join() === headers.join()) continue;
-    if (!isBlank(cells.slice(headers.length))) {
-      throw new InputError(
-        `${name}, line ${number} has ${cells.length} cells, but the header has ${headers.length}. Put quotes around a cell that contains ${JSON.stringify(delimiter)}.`,
-      );
+      throw new InputError(`${where}: a quoted cell is not closed properly. Write a quote inside a cell as "".`);
+    if (index === 0 || isBlank(cells) || cells.join() === headers.join()) continue;
+    if (cells.length < shortest || !isBlank(cells.slice(headers.length))) {
+      const cure =
+        cells.length < shortest
+          ? 'Complete the row, or remove it'
+          : `Put quotes around a cell that contains ${JSON.stringify(delimiter)}`;
+      throw new InputError(`${where} has ${cells.length} cells, but the header has ${width}. ${cure}.`);
     }
     lines.push({ number, values: indices.map((column) => cells[column] ?? '') });
   }

@@ -46,6 +46,9 @@ export interface KernelChoice {
   columnLanes: number;
 }
 
+/** An adapter's own `info`: the copy that Dawn puts on a device lists no subgroup matrices. */
+type Capabilities = Pick<GPUAdapter, 'info' | 'features'>;
+
 interface MatrixConfig {
   componentType: string;
   resultComponentType: string;
@@ -61,11 +64,11 @@ export const isCpu = (info: GPUAdapterInfo): boolean => info.isFallbackAdapter |
 function registerTile(LANES: number): RegisterTile {
   // lavapipe has a one-instruction shuffle at 8 lanes only; at other widths, broadcasts are faster.
   return LANES === 8
-    ? { LANES, A_VECTORS: 6, B_VECTORS: 4, B_VIEWS: 2, QUADS: 1, BLOCK: 1 }
+    ? { LANES, A_VECTORS: 3, B_VECTORS: 4, B_VIEWS: 2, QUADS: 2, BLOCK: 1 }
     : { LANES, A_VECTORS: Math.ceil(48 / LANES), B_VECTORS: 4, B_VIEWS: 1, QUADS: LANES > 8 ? 2 : 1, BLOCK: 2 };
 }
 
-function tensorTile({ adapterInfo: info, features }: GPUDevice): TensorTile | undefined {
+function tensorTile({ info, features }: Capabilities): TensorTile | undefined {
   if (!features.has(SUBGROUP_MATRIX) || !features.has('shader-f16')) return undefined;
   const { subgroupMatrixConfigs } = info as unknown as { subgroupMatrixConfigs: MatrixConfig[] };
   const [best] = [...subgroupMatrixConfigs]
@@ -78,14 +81,14 @@ function tensorTile({ adapterInfo: info, features }: GPUDevice): TensorTile | un
 }
 
 /** `cpu` picks the style of the kernels. Either style is correct on any adapter. */
-export function chooseKernels(gpu: GPUDevice, cpu = isCpu(gpu.adapterInfo)): KernelChoice {
-  const { subgroupMinSize, subgroupMaxSize } = gpu.adapterInfo;
+export function chooseKernels(adapter: Capabilities, cpu = isCpu(adapter.info)): KernelChoice {
+  const { subgroupMinSize, subgroupMaxSize } = adapter.info;
   // Where the width varies from pipeline to pipeline, no kernel may assume one.
-  const width = gpu.features.has('subgroups') && subgroupMinSize === subgroupMaxSize ? subgroupMaxSize : undefined;
+  const width = adapter.features.has('subgroups') && subgroupMinSize === subgroupMaxSize ? subgroupMaxSize : undefined;
   const tiles = {
     register: width && width <= 16 ? registerTile(width) : undefined,
     tiled: { TILE_M: 128, TILE_N: 64, TILE_K: 16, QUADS_M: 2, QUADS_N: 1 },
-    tensor: tensorTile(gpu),
+    tensor: tensorTile(adapter),
   };
   const lanes = width ?? 64;
   const shared = { tiles, lanes, subgroup: width !== undefined };

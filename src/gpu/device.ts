@@ -6,7 +6,7 @@ import { roundUp } from '../numbers';
 import { chooseKernels, isCpu, type KernelChoice, SUBGROUP_MATRIX } from './choice';
 import { Memory } from './memory';
 import { Pipelines } from './pipelines';
-import { type Allocation, Pool } from './pool';
+import { type Allocation, OUT_OF_MEMORY, Pool } from './pool';
 import type { Profiler } from './profiler';
 import { type Resource, Stream } from './stream';
 import type { Settings } from './template';
@@ -33,7 +33,6 @@ const LIMITS = [
   'minStorageBufferOffsetAlignment',
 ] as const;
 const ERROR_FILTERS: GPUErrorFilter[] = ['out-of-memory', 'internal', 'validation'];
-const OUT_OF_MEMORY = 'The GPU is out of memory. Lower --max-tokens, or use a smaller model.';
 
 export class Device {
   readonly driver: string;
@@ -58,20 +57,21 @@ export class Device {
       requiredFeatures: FEATURES.filter((feature) => adapter.features.has(feature)),
       requiredLimits: Object.fromEntries(LIMITS.map((limit) => [limit, adapter.limits[limit]])),
     });
-    return new Device(gpu, name, wait);
+    return new Device(adapter, gpu, name, wait);
   }
 
   private constructor(
+    readonly adapter: GPUAdapter,
     readonly gpu: GPUDevice,
     readonly name: string,
     private readonly wait: Wait,
   ) {
-    const { adapterInfo, limits } = gpu;
-    this.driver = adapterInfo.description;
-    this.cpu = isCpu(adapterInfo);
+    const { limits } = gpu;
+    this.driver = adapter.info.description;
+    this.cpu = isCpu(adapter.info);
     this.alignment = Math.max(limits.minStorageBufferOffsetAlignment, 16);
     this.bindingLimit = Math.min(limits.maxStorageBufferBindingSize, this.cpu ? 2 ** 27 : 2 ** 30);
-    this.kernels = chooseKernels(gpu);
+    this.kernels = chooseKernels(adapter);
     this.watch();
     this.stream = new Stream(gpu);
     this.pool = new Pool(gpu, () => this.stream.flush());

@@ -1,6 +1,10 @@
 // Recycles GPU buffers. The same requests get the same buffers, so that bind groups are reused, and a buffer that
 // requests have outgrown is replaced rather than joined by a larger one, so that memory levels off.
 
+import { RunError } from '../errors';
+
+export const OUT_OF_MEMORY = 'The GPU is out of memory. Lower --max-tokens, or use a smaller model.';
+
 /** A buffer or a texture, with what the stream needs to know about it. */
 export interface Allocation<Handle = GPUBuffer> {
   readonly id: number;
@@ -25,6 +29,7 @@ export class Pool {
   /** Bytes held from the driver, in use or not. */
   bytes = 0;
   peakBytes = 0;
+  readonly maxBufferSize: number;
   private created = 0;
   private round = 0;
   /** Sorted by size, then by age. */
@@ -34,7 +39,9 @@ export class Pool {
     private readonly gpu: GPUDevice,
     /** Called before something is destroyed, to submit the commands that use it. */
     private readonly retire: () => void,
-  ) {}
+  ) {
+    this.maxBufferSize = gpu.limits.maxBufferSize - (gpu.limits.maxBufferSize % SMALLEST);
+  }
 
   /** Marks the start of a repeating piece of work. Nothing that it has used is destroyed before the next one. */
   nextRound(): void {
@@ -42,7 +49,9 @@ export class Pool {
   }
 
   take(bytes: number): Allocation {
-    const size = sizeClass(bytes);
+    const { maxBufferSize } = this;
+    if (bytes > maxBufferSize) throw new RunError(OUT_OF_MEMORY);
+    const size = Math.min(sizeClass(bytes), maxBufferSize);
     const index = this.position(size, 0);
     const largest = Math.min(4 * size, size + LARGE);
     if (this.idle[index]?.allocation.bytes <= largest) return this.idle.splice(index, 1)[0].allocation;

@@ -47,8 +47,7 @@ export class Arena {
   reserve(count: number): number | undefined {
     const [start, size] = [this.size, this.size + roundUp(count, ALIGNMENT)];
     const { weight, grad, half } = this.blocks;
-    // Half the limit leaves room for the pool's rounding.
-    if (weight.placed || (start && 4 * size > this.device.gpu.limits.maxBufferSize / 2)) return undefined;
+    if (weight.placed || (start && 4 * size > Math.min(this.device.pool.maxBufferSize, 2 ** 30))) return undefined;
     this.size = size;
     weight.bytes = 4 * size;
     if (grad) grad.bytes = 4 * size;

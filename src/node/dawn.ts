@@ -18,6 +18,7 @@ export async function createInstance(adapter: string, experimental = false): Pro
   // A repeated key replaces the earlier one, so toggles go in one string.
   const enabled = [
     'disable_workgroup_init',
+    'disable_robustness',
     ...(experimental ? ['allow_unsafe_apis', 'vulkan_enable_f16_on_nvidia'] : []),
   ];
   const flags = [

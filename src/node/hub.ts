@@ -52,8 +52,8 @@ function hubFolder(id: string, note: Note): Folder {
   const notFound = (why: string) => new InputError(`"${id}" is not a folder, and ${why}`);
 
   async function fetchFile(file: string): Promise<void> {
-    const url = `${endpoint}/${id}/resolve/${commit ?? 'main'}/${file}`;
-    const { status, headers } = await describe(url);
+    const url = () => `${endpoint}/${id}/resolve/${commit ?? 'main'}/${file}`;
+    const { status, headers } = await describe(url());
     if (status === 404 && commit) return writeAtomically(cached('.no_exist', file), '');
     if (status >= 400)
       throw notFound(
@@ -73,7 +73,7 @@ function hubFolder(id: string, note: Note): Folder {
       const size =
         Number(headers.get('x-linked-size') ?? (status === 200 ? headers.get('content-length') : 0)) || undefined;
       if (size && size > 2 ** 22) note(`Downloading ${id}/${file} (${Math.round(size / 2 ** 20)} MiB).`);
-      await download(url, blob, { size, sha256: etag?.length === 64 ? etag : undefined }, requestHeaders());
+      await download(url(), blob, { size, sha256: etag?.length === 64 ? etag : undefined }, requestHeaders());
     }
     if (etag) await link(blob, path);
   }

@@ -5,7 +5,7 @@ import { hostname } from 'node:os';
 import { join } from 'node:path';
 import { InputError } from '../errors';
 import type { Store } from '../formats/files';
-import { MANIFEST, RESULT } from '../train/record';
+import { finishedRun, MANIFEST, RESULT } from '../train/record';
 import { codeOf, diskStore, PARTIAL } from './disk';
 
 const LOCK = '.lock';
@@ -37,7 +37,7 @@ function lock(folder: string): void {
 
 function assertUsable(folder: string, resume: boolean): void {
   const entries = readdirSync(folder).filter((entry) => !entry.startsWith('.') && !entry.endsWith(PARTIAL));
-  if (entries.includes(RESULT)) throw new InputError(`${folder} holds a finished run. Choose another --out.`);
+  if (entries.includes(RESULT)) throw finishedRun(folder);
   if (entries.includes(MANIFEST)) {
     if (!resume)
       throw new InputError(`${folder} holds an unfinished run. Continue it with --resume, or choose another --out.`);

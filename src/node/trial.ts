@@ -18,7 +18,7 @@ const Verdict = z.object({
 });
 export type Verdict = z.output<typeof Verdict>;
 
-async function runTrial(name: string, note: Note): Promise<Verdict> {
+async function runTrial(name: string, note: Note, folder: string): Promise<Verdict> {
   try {
     const { stdout } = await promisify(execFile)(process.execPath, [packagePath('dist', 'trial.js'), name], {
       timeout: 180_000,
@@ -28,18 +28,23 @@ async function runTrial(name: string, note: Note): Promise<Verdict> {
     const { signal, stderr = '' } = error as { signal?: string; stderr?: string };
     const cause = signal ? `the trial ended with ${signal}` : stderr.trim().split('\n')[0];
     note(
-      `Tensor cores failed their check on ${name} (${cause}), so the portable kernels are used. To try again, delete ${cachePath('trials')}.`,
+      `Tensor cores failed their check on ${name} (${cause}), so the portable kernels are used. To try again, delete ${folder}.`,
     );
     return { sound: false, speedup: 0 };
   }
 }
 
-export async function tryTensorCores(name: string, driver: string, note: Note): Promise<Verdict> {
-  const cache = diskStore(cachePath('trials'));
+export async function tryTensorCores(
+  name: string,
+  driver: string,
+  note: Note,
+  folder = cachePath('trials'),
+): Promise<Verdict> {
+  const cache = diskStore(folder);
   const file = `${await sha256(JSON.stringify([name, driver, sources]))}.json`;
   const cached = await cache.open(file);
   if (cached) return readJson(cached, Verdict);
-  const verdict = await runTrial(name, note);
+  const verdict = await runTrial(name, note, folder);
   // With a read-only cache, the trial is simply repeated next time.
   await cache.write(file, formatJson(verdict)).catch(() => {});
   return verdict;

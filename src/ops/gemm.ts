@@ -59,7 +59,7 @@ function pack(role: string, window: Window, PANEL: number, steps: number) {
   const { device } = matrix;
   const rows = alongK ? matrix.shape[0] : columns.count;
   const panels = device.scratchTexture(role, 64 * PANEL, ceilDiv(ceilDiv(rows, PANEL) * steps, 64));
-  launch(device, 'matmul/pack', alongK ? ceilDiv(rows, 4) : steps, {
+  launch(device, 'matmul/pack', alongK ? ceilDiv(rows, device.kernels.lanes) : steps, {
     settings: { THREADS: device.kernels.lanes, PANEL, ALONG_K: alongK, A_VEC: vectorFor(matrix.width) },
     tensors: { a: matrix },
     textures: { panels },

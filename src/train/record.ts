@@ -16,6 +16,9 @@ export const RESULT = 'result.json';
 export const LOG = 'log.jsonl';
 export const CHECKPOINT = 'checkpoint.safetensors';
 
+export const finishedRun = (name: string): InputError =>
+  new InputError(`${name} holds a finished run. Choose another --out.`);
+
 const Fields = z.record(z.string(), z.unknown());
 
 /** Everything that a run's bits depend on. */

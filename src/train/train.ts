@@ -7,7 +7,16 @@ import { Random } from '../nn/random';
 import { Tokenizer } from '../text/tokenizer';
 import { bestOf, type Hooks, Loop, type Validation } from './loop';
 import { Predictor } from './predictor';
-import { assertSameRun, CHECKPOINT, FORMAT, MANIFEST, type Manifest, RESULT, readManifest } from './record';
+import {
+  assertSameRun,
+  CHECKPOINT,
+  FORMAT,
+  finishedRun,
+  MANIFEST,
+  type Manifest,
+  RESULT,
+  readManifest,
+} from './record';
 import { checkGiven, type Given, type TrainSettings } from './settings';
 import { holdOut } from './split';
 import type { Example, Row, Scores, Task } from './task';
@@ -78,6 +87,7 @@ export async function train<S extends TrainSettings, R extends Row, E extends Ex
   { checkpoint, data, store, settings: given = {}, inputs, ...hooks }: TrainOptions<R>,
 ): Promise<TrainResult> {
   const note = (text: string) => hooks.onProgress?.({ kind: 'note', text });
+  if (await store.open(RESULT)) throw finishedRun(store.name);
   const before = await readManifest(store);
   const settings = resolveSettings(
     task,

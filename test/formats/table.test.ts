@@ -1,0 +1,85 @@
+import fc from 'fast-check';
+import { test } from 'uvu';
+import * as assert from 'uvu/assert';
+import { InputError } from '../../src/errors';
+import { sourceOf } from '../../src/formats/files';
+import { readTable } from '../../src/formats/table';
+import { assertRejects } from '../support/assert';
+
+const COLUMNS = {
+  text: { names: ['sentence', 'text'] },
+  target: { names: ['object_a'] },
+  aspect: { names: ['aspect'], optional: true },
+};
+const read = async (content) => (await readTable(sourceOf('t', content), COLUMNS)).map(({ cells }) => cells);
+const CLEAN = [
+  { text: 'A, then; "B"', target: '5', aspect: '' },
+  { text: 'Café', target: 'x', aspect: '' },
+];
+
+const SAME_AS_CLEAN = {
+  csv: 'sentence,object_a\n"A, then; ""B""",5\nCafé,x\n',
+  'a BOM, CRLF and no last newline': '\ufeffsentence,object_a\r\n"A, then; ""B""",5\r\nCafé,x',
+  'mixed line endings': 'sentence,object_a\r\n"A, then; ""B""",5\nCafé,x\r',
+  semicolons: 'sentence;object_a\n"A, then; ""B""";5\nCafé;x\n',
+  "Excel's separator line": 'sep=;\nsentence;object_a\n"A, then; ""B""";5\nCafé;x\n',
+  tabs: 'text\tobject_a\nA, then; "B"\t5\nCafé\tx\n',
+  'other case, spacing and order': 'id, Object A ,SENTENCE\n1, 5 ,"A, then; ""B"""\n2,x,Café\n',
+  'a title and blank rows': 'Reviews, 2024\n\n,,\nsentence,object_a,\n\n"A, then; ""B""",5,\n , ,\nCafé,x\n\n',
+  'a title that starts with a quote': '"Best" reviews\nsentence,object_a\n"A, then; ""B""",5\nCafé,x\n',
+  'a space after each comma': 'sentence, object_a\n"A, then; ""B""", "5"\nCafé, x\n',
+  'two files joined': 'sentence,object_a\n"A, then; ""B""",5\nsentence,object_a\nCafé,x\n',
+  'JSON Lines':
+    '{"sentence": "A, then; \\"B\\"", "object_a": 5}\r\n\n{"Sentence": "Café", "object_a": "x", "aspect": null, "extra": [1]}\n',
+};
+for (const [name, content] of Object.entries(SAME_AS_CLEAN))
+  test(name, async () => assert.equal(await read(content), CLEAN));
+
+test('TSV with no quoting keeps its quotes', async () => {
+  assert.equal(
+    (await read('text\tobject_a\n"Big" is better\tx\n"Open\ty\n')).map(({ text }) => text),
+    ['"Big" is better', '"Open'],
+  );
+});
+
+test('any text survives quoting, with any separator', () =>
+  fc.assert(
+    fc.asyncProperty(
+      fc.array(fc.string({ unit: fc.constantFrom(...'a ,;\t|"\n😀') }), { minLength: 1 }),
+      fc.constantFrom(...',;\t|'),
+      async (texts, separator) => {
+        const rows = texts.map((text) => `"${text.replaceAll('"', '""')}"${separator}x`);
+        assert.equal(
+          (await read([`text${separator}object_a`, ...rows].join('\n'))).map(({ text }) => text),
+          texts.map((text) => text.trim()),
+        );
+      },
+    ),
+    { seed: 1 },
+  ));
+
+const REFUSED = [
+  ['', /t is empty/],
+  ['\n ,, \n', /t is empty/],
+  ['sentence,object_a\n', /a header but no rows/],
+  ['sentence,thing\na,b\n', /no column "object_a"\. It has "sentence", "thing"/],
+  ['{"sentence": "a"}\n', /no column "object_a"/],
+  ['text,object_a,Text\na,b,c\n', /two columns named "text"/],
+  ['text,object_a\n"two\nlines",x\na, and b,c\n', /line 4 has 3 cells.*quotes/],
+  ['text,object_a,aspect,id\na,b,c,1\nd\n', /line 3 has 1 cells/],
+  ['text,object_a\na,b\n"open,c\nd,e\n', /line 3: a quoted cell is not closed/],
+  ['{"text": "a", "object_a": "b"}\n{"text": \n', /line 2 is not valid JSON/],
+  ['{"text": ["a"], "object_a": "b"}\n', /line 1: text must be text/],
+  [Buffer.from('text,object_a\ncaf\xe9,x', 'latin1'), /not UTF-8/],
+];
+for (const [content, message] of REFUSED)
+  test(`refused: ${message}`, () => assertRejects(() => read(content), message, InputError));
+
+test('a file past the limit is refused unread', () =>
+  assertRejects(
+    () => readTable({ name: 'big', size: 2 ** 30 }, COLUMNS),
+    /big is over the limit of 256 MiB/,
+    InputError,
+  ));
+
+test.run();

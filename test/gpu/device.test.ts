@@ -1,0 +1,112 @@
+import sources from 'versus:kernels';
+import { test } from 'uvu';
+import * as assert from 'uvu/assert';
+import { scope } from '../../src/autograd/tape';
+import { empty, tensor } from '../../src/autograd/tensor';
+import { RunError } from '../../src/errors';
+import { chooseKernels } from '../../src/gpu/choice';
+import { profile } from '../../src/gpu/profiler';
+import { expand } from '../../src/gpu/template';
+import { openDevice } from '../../src/node/device';
+import { range } from '../../src/numbers';
+import { add, scale } from '../../src/ops/combine';
+import { launch } from '../../src/ops/launch';
+import { assertRejects } from '../support/assert';
+
+async function withDevice(work) {
+  const device = await openDevice();
+  try {
+    await work(device);
+  } finally {
+    device.destroy();
+  }
+}
+
+test('a template has includes, values, conditions and loops, and remembers where each line came from', () => {
+  const files = {
+    main: '#let M = N + 1\n#for i in M\n#if i % 2\nodd {{i}}\n#else\n#include "even"\n#end\n#end',
+    even: 'even {{`${i}u`}}',
+  };
+  assert.equal(expand(files, 'main', { N: 2 }), [
+    { text: 'even 0u', origin: 'kernels/even.wgsl:1' },
+    { text: 'odd 1', origin: 'kernels/main.wgsl:4' },
+    { text: 'even 2u', origin: 'kernels/even.wgsl:1' },
+  ]);
+  assert.throws(() => expand(files, 'main', {}), /Template of main.*N is not defined/);
+});
+
+test('a kernel that does not compile is an error at its source line, and so is every later read', () =>
+  withDevice(async (device) => {
+    sources['test/broken'] = '#include "common/entry"\n\nfn run(group: u32, thread: u32) { nonsense(); }';
+    const x = tensor(device, [1]);
+    launch(device, 'test/broken', 1, { settings: { THREADS: 1 } });
+    await assertRejects(() => x.read(), /kernels\/test\/broken\.wgsl:3: .*nonsense/, RunError);
+    await assertRejects(() => x.read(), /nonsense/, RunError);
+    assert.throws(() => scale(x, 2), /nonsense/);
+  }));
+
+test('a buffer that cannot be had is an error, not zeros', () =>
+  withDevice(async (device) => {
+    const huge = empty(device, [2 ** 20, 2 ** 20]);
+    await assertRejects(() => huge.view([1]).clear().read(), /out of memory.*--max-tokens/, RunError);
+  }));
+
+test("the driver's own out-of-memory error is reported ahead of the errors that follow from it", () =>
+  withDevice(async (device) => {
+    const errors = [{ message: 'invalid buffer' }, null, { message: 'allocation failed' }];
+    device.gpu.popErrorScope = async () => errors.shift();
+    await assertRejects(() => device.synchronize(), /out of memory/, RunError);
+  }));
+
+test('a lost device is an error', () =>
+  withDevice(async (device) => {
+    const x = tensor(device, [1, 2]);
+    device.gpu.destroy();
+    await assertRejects(() => scale(x, 2).read(), /lost|WebGPU error/, RunError);
+  }));
+
+test('an upload never overtakes recorded work, over many submits', () =>
+  withDevice(async (device) => {
+    let total = tensor(device, [0]);
+    for (const i of range(200)) total = scope(device, () => add(total, tensor(device, [i])));
+    assert.is((await total.read())[0], 19_900);
+  }));
+
+test('the pool levels off over 500 rising sizes, and repeated work allocates nothing', () =>
+  withDevice(async (device) => {
+    const work = (rows) => scope(device, () => void range(8).map((i) => empty(device, [rows, 64 << (i % 3)]).clear()));
+    for (const i of range(500)) work(100 + 7 * i);
+    await device.synchronize();
+    const [needed, held] = [4 * 3593 * 64 * (3 + 6 + 8), device.pool.bytes];
+    assert.ok(device.pool.peakBytes < 1.5 * needed, `${device.pool.peakBytes} bytes for ${needed}`);
+    for (const rows of [3593, 1500, 2900, 3000]) work(rows);
+    assert.is(device.pool.bytes, held);
+  }));
+
+test('the profiler gives a sample for each dispatch', () =>
+  withDevice(async (device) => {
+    const samples = await profile(device, () =>
+      scope(device, () => void scale(scale(empty(device, [3, 5]).clear(), 2), 3)),
+    );
+    assert.equal(
+      samples.map(({ kernel, shape, bytes }) => [kernel, shape, bytes]),
+      Array(2).fill(['elementwise/combine', '3x5', 120]),
+    );
+    assert.ok(samples.every(({ ms }) => ms >= 0));
+  }));
+
+test('no kernel assumes a subgroup width that can vary, and a CPU never starts on subgroup matrices', () => {
+  const features = new Set(['subgroups', 'shader-f16', 'chromium-experimental-subgroup-matrix']);
+  const subgroupMatrixConfigs = [
+    { componentType: 'f16', resultComponentType: 'f16', M: 32, N: 32, K: 16 },
+    { componentType: 'f16', resultComponentType: 'f32', M: 16, N: 8, K: 16 },
+  ];
+  const intel = chooseKernels({ features, info: { subgroupMinSize: 8, subgroupMaxSize: 32, subgroupMatrixConfigs } });
+  assert.equal([intel.subgroup, intel.headLanes, intel.tiles.register, intel.matmul], [false, 1, undefined, 'tiled']);
+  assert.equal([intel.tiles.tensor.FRAGMENT_M, intel.tiles.tensor.FRAGMENT_N, intel.tiles.tensor.LANES], [16, 8, 32]);
+  const cpu = { isFallbackAdapter: true, subgroupMinSize: 8, subgroupMaxSize: 8, subgroupMatrixConfigs };
+  assert.is(chooseKernels({ features, info: cpu }).matmul, 'register');
+  assert.is(chooseKernels({ features: new Set(), info: cpu }).matmul, 'tiled');
+});
+
+test.run();

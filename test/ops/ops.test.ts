@@ -1,0 +1,30 @@
+// Every case on every style of kernel that the adapter can run. On lavapipe this file runs at three subgroup widths.
+
+import { test } from 'uvu';
+import { chooseKernels } from '../../src/gpu/choice';
+import { check } from '../support/check';
+import { testDevice, withFields } from '../support/suite';
+import { MATMUL_CASES, OTHER_CASES } from './cases';
+
+const device = await testDevice();
+const [cpu, gpu] = [chooseKernels(device.adapter, true), chooseKernels(device.adapter, false)];
+const precisions = ['f32', 'f16'].filter((precision) => device.supports(precision));
+
+function register(style, kernels, cases, types) {
+  for (const precision of types) {
+    for (const one of cases)
+      test(`${one.name}: ${style}, ${precision}`, () =>
+        withFields(device, { kernels }, () => check(device, one, precision)));
+  }
+}
+
+// Storage types and barrier-only kernels do not depend on the subgroup width, so one width covers them.
+const extraWidth = ['128', '512'].includes(process.env.LP_NATIVE_VECTOR_WIDTH) && device.cpu;
+register('CPU style', cpu, [...MATMUL_CASES, ...OTHER_CASES], extraWidth ? ['f32'] : precisions);
+register('GPU style', gpu, OTHER_CASES, ['f32']);
+if (!extraWidth) {
+  register('GPU style', gpu, MATMUL_CASES, precisions);
+  register('no subgroups', { ...gpu, subgroup: false, lanes: 64, headLanes: 1 }, OTHER_CASES, ['f32']);
+}
+
+test.run();

@@ -1,0 +1,51 @@
+// Subgroup matrices are experimental, so they are tested in a process of their own.
+
+import { test } from 'uvu';
+import * as assert from 'uvu/assert';
+import { profile } from '../../src/gpu/profiler';
+import { verify } from '../../src/tasks/verify/verify';
+import { check } from '../support/check';
+import { readTensors, testDevice, tiny, tinyPath, withFields } from '../support/suite';
+import { MATMUL_CASES, matmulCase } from './cases';
+
+const device = await testDevice({ experimental: true });
+const { tiles } = device.kernels;
+const ifAble = tiles.tensor || device.name.startsWith('llvmpipe') ? test : test.skip;
+Object.assign(device.kernels, { matmul: 'tensor', busyGroups: 128 });
+
+for (const one of MATMUL_CASES) ifAble(one.name, () => check(device, one, 'f16'));
+
+ifAble('f16 products take the tensor variant, and f32 ones do not', async () => {
+  const kernelsAt = async (precision) =>
+    (await profile(device, () => check(device, MATMUL_CASES[0], precision))).map(({ kernel }) => kernel);
+  assert.ok((await kernelsAt('f16')).includes('matmul/tensor'));
+  assert.not.ok((await kernelsAt('f32')).includes('matmul/tensor'));
+});
+
+ifAble('other tiles, and subgroups narrower than the workgroup was sized for', async () => {
+  const tensor = {
+    ...tiles.tensor,
+    LANES: 2 * tiles.tensor.LANES,
+    FRAGMENTS_M: 1,
+    FRAGMENTS_N: 3,
+    FRAGMENTS_K: 1,
+    SUBGROUPS_M: 3,
+    SUBGROUPS_N: 1,
+  };
+  await withFields(tiles, { tensor }, () => check(device, matmulCase('nt', [65, 63, 77]), 'f16'));
+});
+
+ifAble('a whole model in mixed precision matches transformers', async () => {
+  const { tensors } = await verify(
+    device,
+    await tiny('bert'),
+    await readTensors(tinyPath('bert'), 'reference.safetensors'),
+    { precision: 'f16' },
+  );
+  assert.equal(
+    tensors.filter(({ passed }) => !passed),
+    [],
+  );
+});
+
+test.run();
