@@ -13,7 +13,7 @@ const device = await testDevice();
 const values = async (x) => Array.from(await x.read());
 
 test('a scope frees what it made, except what it returns', async () => {
-  let inner;
+  let inner = null;
   const { kept } = scope(device, () => {
     inner = tensor(device, [1, 2]);
     return { kept: [scale(inner, 3)] };

@@ -25,7 +25,7 @@ async function withDevice(work) {
 test('a template has includes, values, conditions and loops, and remembers where each line came from', () => {
   const files = {
     main: '#let M = N + 1\n#for i in M\n#if i % 2\nodd {{i}}\n#else\n#include "even"\n#end\n#end',
-    even: 'even {{`${i}u`}}',
+    even: 'even {{i}}u',
   };
   assert.equal(expand(files, 'main', { N: 2 }), [
     { text: 'even 0u', origin: 'kernels/even.wgsl:1' },
@@ -77,10 +77,13 @@ test('the pool levels off over 500 rising sizes, and repeated work allocates not
     const work = (rows) => scope(device, () => void range(8).map((i) => empty(device, [rows, 64 << (i % 3)]).clear()));
     for (const i of range(500)) work(100 + 7 * i);
     await device.synchronize();
-    const [needed, held] = [4 * 3593 * 64 * (3 + 6 + 8), device.pool.bytes];
+    const needed = 4 * 3593 * 64 * (3 + 6 + 8);
     assert.ok(device.pool.peakBytes < 1.5 * needed, `${device.pool.peakBytes} bytes for ${needed}`);
-    for (const rows of [3593, 1500, 2900, 3000]) work(rows);
-    assert.is(device.pool.bytes, held);
+    const cycle = () => {
+      for (const rows of [3593, 1500, 2900, 3000]) work(rows);
+      return device.pool.track(undefined, 0).id;
+    };
+    assert.is(cycle() + 1, cycle());
   }));
 
 test('the profiler gives a sample for each dispatch', () =>
