@@ -3,74 +3,127 @@
 //   δ_i = dy_i · y_i      dS_ij = P_ij (M_ij dy_i · v_j - δ_i) / √HEAD_SIZE
 //   dq_i = Σ_j dS_ij k_j      dk_j = Σ_i dS_ij q_i      dv_j = Σ_i P_ij M_ij dy_i
 //
-// It runs twice, so that every sum has one owner and a fixed order: first by query (BY_QUERY), for δ and dq; then by
-// key, for dk and dv.
+// It runs once for each OWNER, so that every sum has one owner and a fixed order: by 'query', for δ and dq; by 'key',
+// for dk and dv; and with relative positions by 'distance', for dr_d = Σ_i dS_(i, i-d) (q_i + v).
 
 #include "attention/head"
 
 @bind var<storage> dy: array<{{vec(dy)}}>;
+{{loader('dy', 1)}}
 @bind var<storage> stats: array<vec2f>;
-@bind var<storage, read_write> dqkv: array<{{vec(dqkv)}}>;
-#if BY_QUERY
-@bind var<storage> y: array<{{vec(y)}}>;
-@bind var<storage, read_write> delta: array<f32>;
+@bind var<storage{{OWNER === 'query' ? ', read_write' : ''}}> delta: array<f32>;
+#if OWNER === 'distance'
+@bind var<storage, read_write> ddistances: array<{{vec(ddistances)}}>;
+{{storer('ddistances', 2, ddistances)}}
 #else
-@bind var<storage> delta: array<f32>;
+@bind var<storage, read_write> dqkv: array<{{vec(dqkv)}}>;
+{{storer('dqkv', 3, dqkv)}}
 #end
 
-fn load_dy(token: u32, head: u32, thread: u32) -> Piece {
-  let at = piece_at(token, 1u, 0u, head, thread);
-  return {{load('dy', 'at')}};
+// What the gradient needs from a query's row.
+struct Row { query: Query, upstream: Piece, stat: vec2f, delta: f32 }
+
+fn row_at(tile: Tile, position: u32, thread: u32) -> Row {
+  let token = tile.start + position;
+  let upstream = load_dy(token, 0u, tile.head, thread);
+  let my_delta = {{OWNER === 'query' ? 'head_dot(upstream, load_y(token, 0u, tile.head, thread))' : 'delta[token * p.heads + tile.head]'}};
+  return Row(query_at(tile, position, thread), upstream, stats[token * p.heads + tile.head], my_delta);
 }
 
-fn store(token: u32, part: u32, head: u32, thread: u32, value: Piece) {
-  let at = piece_at(token, 3u, part, head, thread);
-#for d in PIECES
-  dqkv[at + {{d * HEAD_LANES}}u] = {{vec(dqkv)}}(value[{{d}}]);
+// P M, and dS.
+struct Pair { weight: f32, dscore: f32 }
+
+fn pair_of(tile: Tile, row: Row, key: u32, k: Piece, v: Piece, thread: u32) -> Pair {
+  let excess = min(score_of(tile, row.query, key, k, thread) - row.stat.x, 0.0);
+  let weight = select(0.0, exp(excess) * row.stat.y, visible(row.query.position, key));
+  let factor = kept(tile, row.query.position, key);
+  return Pair(weight * factor, SCALE * weight * (factor * head_dot(row.upstream, v) - row.delta));
+}
+
+#if OWNER === 'query'
+@bind var<storage> y: array<{{vec(y)}}>;
+{{loader('y', 1)}}
+#if distances
+// Each token's share of the gradients of `biases` and `segment_keys`.
+@bind var<storage, read_write> dbiases: array<Vec>;
+{{storer('dbiases', 3, 'f32')}}
+@bind var<storage, read_write> dsegment_keys: array<Vec>;
+{{storer('dsegment_keys', 2, 'f32')}}
 #end
-}
-
-fn weight_of(q: Piece, k: Piece, stat: vec2f, seen: bool) -> f32 {
-  return select(0.0, exp(min(SCALE * head_dot(q, k) - stat.x, 0.0)) * stat.y, seen);
-}
 
 fn run(group: u32, thread: u32) {
   let tile = tile_of(group);
   let head = tile.head;
   let position = position_of(tile, thread);
-  let token = tile.start + position;
-#if BY_QUERY
-  let q = load_qkv(token, QUERY, head, thread);
-  let upstream = load_dy(token, head, thread);
-  let at = piece_at(token, 1u, 0u, head, thread);
-  let my_delta = head_dot(upstream, {{load('y', 'at')}});
-  let stat = stats[token * p.heads + head];
+  let row = row_at(tile, position, thread);
   var dq = Piece();
+#if distances
+  var dq_by_distance = Piece();
+  var dcrossing = 0.0;
+#end
   for (var key = 0u; key < {{CAUSAL ? 'tile.end' : 'tile.length'}}; key++) {
     let k = load_qkv(tile.start + key, KEY, head, thread);
-    let weight = weight_of(q, k, stat, visible(position, key));
-    let dweight = kept(token, head, key) * head_dot(upstream, load_qkv(tile.start + key, VALUE, head, thread));
-    dq = add_scaled(SCALE * weight * (dweight - my_delta), k, dq);
+    let dscore = pair_of(tile, row, key, k, load_qkv(tile.start + key, VALUE, head, thread), thread).dscore;
+    dq = add_scaled(dscore, k, dq);
+#if distances
+    dq_by_distance = add_scaled(dscore, distance_key(tile, position, key, thread), dq_by_distance);
+    dcrossing += dscore * crosses(tile, position, key);
+#end
   }
   if !stores(tile, thread) { return; }
-  store(token, QUERY, head, thread, dq);
-  if thread % {{HEAD_LANES}}u == 0u { delta[token * p.heads + head] = my_delta; }
-#else
-  let k = load_qkv(token, KEY, head, thread);
-  let v = load_qkv(token, VALUE, head, thread);
+  let token = tile.start + position;
+#if distances
+  let dq_by_segment = scaled(dcrossing, segment_step(head, thread));
+  store_dbiases(token, 0u, head, thread, dq);
+  store_dbiases(token, 1u, head, thread, dq_by_distance);
+  store_dbiases(token, 2u, head, thread, dq_by_segment);
+  store_dsegment_keys(token, 0u, head, thread, scaled(-dcrossing, row.query.by_segment));
+  store_dsegment_keys(token, 1u, head, thread, scaled(dcrossing, row.query.by_segment));
+  dq = add_scaled(1.0, dq, add_scaled(1.0, dq_by_distance, dq_by_segment));
+#end
+  store_dqkv(token, QUERY, head, thread, dq);
+  if thread % {{HEAD_LANES}}u == 0u { delta[token * p.heads + head] = row.delta; }
+}
+#end
+
+#if OWNER === 'key'
+fn run(group: u32, thread: u32) {
+  let tile = tile_of(group);
+  let key = position_of(tile, thread);
+  let k = load_qkv(tile.start + key, KEY, tile.head, thread);
+  let v = load_qkv(tile.start + key, VALUE, tile.head, thread);
   var dk = Piece();
   var dv = Piece();
   for (var query = {{CAUSAL ? 'tile.first' : '0u'}}; query < tile.length; query++) {
-    let other = tile.start + query;
-    let q = load_qkv(other, QUERY, head, thread);
-    let upstream = load_dy(other, head, thread);
-    let weight = weight_of(q, k, stats[other * p.heads + head], visible(query, position));
-    let factor = kept(other, head, position);
-    dv = add_scaled(weight * factor, upstream, dv);
-    dk = add_scaled(SCALE * weight * (factor * head_dot(upstream, v) - delta[other * p.heads + head]), q, dk);
+    let row = row_at(tile, query, thread);
+    let pair = pair_of(tile, row, key, k, v, thread);
+    dv = add_scaled(pair.weight, row.upstream, dv);
+    dk = add_scaled(pair.dscore, row.query.content, dk);
   }
   if !stores(tile, thread) { return; }
-  store(token, KEY, head, thread, dk);
-  store(token, VALUE, head, thread, dv);
-#end
+  store_dqkv(tile.start + key, KEY, tile.head, thread, dk);
+  store_dqkv(tile.start + key, VALUE, tile.head, thread, dv);
 }
+#end
+
+#if OWNER === 'distance'
+// Position c owns the distances c and c - length. Between them, they pair each query with exactly one key.
+fn run(group: u32, thread: u32) {
+  let tile = tile_of(group);
+  let distance = position_of(tile, thread);
+  var behind = Piece();
+  var ahead = Piece();
+  for (var query = 0u; query < tile.length; query++) {
+    let row = row_at(tile, query, thread);
+    let wraps = query < distance;
+    let key = query - distance + select(0u, tile.length, wraps);
+    let k = load_qkv(tile.start + key, KEY, tile.head, thread);
+    let dscore = pair_of(tile, row, key, k, load_qkv(tile.start + key, VALUE, tile.head, thread), thread).dscore;
+    behind = add_scaled(select(dscore, 0.0, wraps), row.query.by_distance, behind);
+    ahead = add_scaled(select(0.0, dscore, wraps), row.query.by_distance, ahead);
+  }
+  if !stores(tile, thread) { return; }
+  store_ddistances(tile.start + distance, 0u, tile.head, thread, behind);
+  store_ddistances(tile.start + distance, 1u, tile.head, thread, ahead);
+}
+#end

@@ -1,27 +1,23 @@
-// What the attention kernels share. A token's row of `qkv` is its queries, keys and values, each `heads` x HEAD_SIZE.
+// What attention's forward and backward kernels share. A token's row of `qkv` is its queries, keys and values.
 //
-// A workgroup takes one head of a tile of tokens from one sequence, and loops over that sequence. HEAD_LANES invocations
-// share a token, each keeping PIECES vectors of it in registers. The looped-over token is the same for the whole
-// workgroup, so its loads are broadcasts, and there is no workgroup memory and no barrier.
+// A workgroup takes one head of a tile of tokens from one sequence, and loops over that sequence. The looped-over token
+// is the same for the whole workgroup, so its loads are broadcasts, and there is no workgroup memory and no barrier.
+//
+// With `distances`, the score is XLNet's: (q_i + u) · k_j + (q_i + v) · r_(i-j) + (q_i + w) · s_(segments differ).
+// A softmax ignores what all its scores share, so the last term is taken relative to s_0.
 
-#let PIECES = HEAD_SIZE / VEC / HEAD_LANES
 #include "common/vector"
 #include "common/dropout"
 #include "common/entry"
+#include "attention/piece"
 
 @bind var<storage> qkv: array<{{vec(qkv)}}>;
+{{loader('qkv', 3)}}
 // For each tile: its sequence's first token and length, and the tile's first position in the sequence.
 @bind var<storage> tiles: array<u32>;
-@param heads: u32;
 @param first_tile: u32;
 // The token that the bound tensors start at.
 @param first: u32;
-
-alias Piece = array<Vec, {{PIECES}}>;
-const SCALE = {{HEAD_SIZE ** -0.5}}f;
-const QUERY = 0u;
-const KEY = 1u;
-const VALUE = 2u;
 
 // `start` is the sequence's first token; `first` and `end` are the tile's positions in the sequence.
 struct Tile { head: u32, start: u32, length: u32, first: u32, end: u32 }
@@ -37,39 +33,55 @@ fn tile_of(group: u32) -> Tile {
 fn position_of(tile: Tile, thread: u32) -> u32 { return min(tile.first + thread / {{HEAD_LANES}}u, tile.end - 1u); }
 fn stores(tile: Tile, thread: u32) -> bool { return tile.first + thread / {{HEAD_LANES}}u < tile.end; }
 
-// Where an invocation's piece of a head starts, in a row of `parts` x heads x HEAD_SIZE.
-fn piece_at(token: u32, parts: u32, part: u32, head: u32, thread: u32) -> u32 {
-  return ((token * parts + part) * p.heads + head) * {{HEAD_SIZE / VEC}}u{{HEAD_LANES > 1 ? ` + thread % ${HEAD_LANES}u` : ''}};
-}
-
-#let pieces = (each) => `Piece(${Array.from({ length: PIECES }, (_, d) => each(d, `${d * HEAD_LANES}u`)).join(', ')})`
-#let load = (name, at) => pieces((_, step) => `Vec(${name}[${at} + ${step}])`)
-
-fn load_qkv(token: u32, part: u32, head: u32, thread: u32) -> Piece {
-  let at = piece_at(token, 3u, part, head, thread);
-  return {{load('qkv', 'at')}};
-}
-
-fn head_dot(x: Piece, y: Piece) -> f32 {
-  var sums = Vec();
-#for d in PIECES
-  sums = fma(x[{{d}}], y[{{d}}], sums);
-#end
-  var sum = total(sums);
-#for step in Math.log2(HEAD_LANES)
-  sum += subgroupShuffleXor(sum, {{1 << step}}u);
-#end
-  return sum;
-}
-
-// weight · x + y
-fn add_scaled(weight: f32, x: Piece, y: Piece) -> Piece {
-  return {{pieces((d) => `fma(Vec(weight), x[${d}], y[${d}])`)}};
-}
-
 fn visible(query: u32, key: u32) -> bool { return {{CAUSAL ? 'key <= query' : 'true'}}; }
 
 // The dropout factor of one attention weight.
-fn kept(query_token: u32, head: u32, key: u32) -> f32 {
-  return {{DROPOUT ? 'keep_pair((p.first + query_token) * p.heads + head, key)' : '1.0'}};
+fn kept(tile: Tile, query: u32, key: u32) -> f32 {
+  return {{DROPOUT ? 'keep_pair((p.first + tile.start + query) * p.heads + tile.head, key)' : '1.0'}};
 }
+
+#if distances
+// The token at position c of a sequence holds r_c, then r_(c - length).
+@bind var<storage> distances: array<{{vec(distances)}}>;
+{{loader('distances', 2)}}
+// u, v and w.
+@bind var<storage> biases: array<Vec>;
+{{loader('biases', 3)}}
+// s_0 and s_1.
+@bind var<storage> segment_keys: array<Vec>;
+{{loader('segment_keys', 2)}}
+@bind var<storage> segments: array<u32>;
+
+struct Query { position: u32, content: Piece, by_distance: Piece, by_segment: Piece, crossing: f32 }
+
+fn segment_step(head: u32, thread: u32) -> Piece {
+  return add_scaled(-1.0, load_segment_keys(0u, 0u, head, thread), load_segment_keys(0u, 1u, head, thread));
+}
+
+fn query_at(tile: Tile, position: u32, thread: u32) -> Query {
+  let q = load_qkv(tile.start + position, QUERY, tile.head, thread);
+#for i in 3
+  let q{{i}} = add_scaled(1.0, q, load_biases(0u, {{i}}u, tile.head, thread));
+#end
+  return Query(position, q0, q1, q2, head_dot(q2, segment_step(tile.head, thread)));
+}
+
+fn distance_key(tile: Tile, query: u32, key: u32, thread: u32) -> Piece {
+  return load_distances(tile.start + query - key + select(0u, tile.length, query < key), u32(query < key), tile.head, thread);
+}
+
+fn crosses(tile: Tile, query: u32, key: u32) -> f32 { return f32(segments[tile.start + query] != segments[tile.start + key]); }
+
+fn score_of(tile: Tile, query: Query, key: u32, k: Piece, thread: u32) -> f32 {
+  let by_distance = head_dot(query.by_distance, distance_key(tile, query.position, key, thread));
+  return SCALE * fma(query.crossing, crosses(tile, query.position, key), head_dot(query.content, k) + by_distance);
+}
+#else
+struct Query { position: u32, content: Piece }
+
+fn query_at(tile: Tile, position: u32, thread: u32) -> Query {
+  return Query(position, load_qkv(tile.start + position, QUERY, tile.head, thread));
+}
+
+fn score_of(tile: Tile, query: Query, key: u32, k: Piece, thread: u32) -> f32 { return SCALE * head_dot(query.content, k); }
+#end

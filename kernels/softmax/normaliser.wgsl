@@ -6,15 +6,25 @@
 
 struct Normaliser { peak: f32, sum: f32 }
 
+fn merged(a: Normaliser, b: Normaliser) -> Normaliser {
+  let peak = max(a.peak, b.peak);
+  return Normaliser(peak, fma(a.sum, exp(a.peak - peak), b.sum * exp(b.peak - peak)));
+}
+
+// Sums are taken in runs. Added one by one to a sum near 1, a vocabulary's many tiny terms would round away.
+const RUN = {{32 * THREADS}}u;
+
 fn normaliser_of(row: u32, thread: u32) -> Normaliser {
-  var peak = -3e38;
-  var sum = 0.0;
-  for (var i = thread; i < p.width; i += {{THREADS}}u) {
-    let value = Vec(x[row * p.width + i]);
-    let higher = max(peak, largest(value));
-    sum = fma(sum, exp(peak - higher), total(exp(value - higher)));
-    peak = higher;
+  var mine = Normaliser(-3e38, 0.0);
+  for (var first = thread; first < p.width; first += RUN) {
+    var part = Normaliser(-3e38, 0.0);
+    for (var i = first; i < min(first + RUN, p.width); i += {{THREADS}}u) {
+      let value = Vec(x[row * p.width + i]);
+      let peak = max(part.peak, largest(value));
+      part = Normaliser(peak, fma(part.sum, exp(part.peak - peak), total(exp(value - peak))));
+    }
+    mine = merged(mine, part);
   }
-  let row_peak = row_max(peak, thread);
-  return Normaliser(row_peak, row_sum(sum * exp(peak - row_peak), thread));
+  let peak = row_max(mine.peak, thread);
+  return Normaliser(peak, row_sum(mine.sum * exp(mine.peak - peak), thread));
 }

@@ -3,6 +3,7 @@
 import { Float16Array } from '@petamoriken/float16';
 import type { Device } from '../gpu/device';
 import type { Block } from '../gpu/memory';
+import type { Allocation } from '../gpu/pool';
 import { product, roundUp } from '../numbers';
 
 export type DType = 'f32' | 'f16' | 'u32';
@@ -21,6 +22,8 @@ export class Tensor {
   hasGrad = false;
   /** Under mixed precision, the f16 copy of a weight that products read. */
   half: Tensor | undefined;
+  /** While a weight is holding still, the forms that products have packed it into. */
+  panels: Map<string, Allocation<GPUTexture>> | undefined;
 
   constructor(
     readonly device: Device,

@@ -8,7 +8,7 @@ import type { Device, Precision } from '../gpu/device';
 import { profile } from '../gpu/profiler';
 import { Random } from '../nn/random';
 import { median, range, sum } from '../numbers';
-import { variantFor } from '../ops/gemm';
+import { variantFor } from '../ops/gemm/gemm';
 import { matmul } from '../ops/matmul';
 
 export const FORMS = ['nn', 'nt', 'tn'] as const;

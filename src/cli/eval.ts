@@ -14,8 +14,9 @@ interface Options extends TrainedOptions {
   json?: boolean;
 }
 
-function openTest({ data, test }: Options) {
-  if (data) return openDataset(data, 'test', note);
+function openTest(task: string, { data, test, swap }: Options) {
+  if (swap && task !== 'cort') throw new InputError(`--swap is for cort. The targets of ${task} have no order.`);
+  if (data) return openDataset(data, 'test', { task, note });
   if (!test) throw new InputError('Name a data set with --data, or give your own table with --test.');
   return openFile(test);
 }
@@ -29,7 +30,7 @@ export const evalCommand = withTrainedOptions(
     .option('--swap', "swap each row's targets, and flip its label")
     .option('--json', 'print JSON'),
 ).action((run: string, options: Options) =>
-  withRun(run, { open: () => openTest(options), labelled: true }, options, async (predictor, rows) => {
+  withRun(run, { open: (task) => openTest(task, options), labelled: true }, options, async (predictor, rows) => {
     const scores = await predictor.evaluate(options.swap ? rows.map(swapped) : rows);
     noteTruncated(Number(scores.truncated));
     await (options.json ? printJson(scores) : print(formatTable(scoreEntries(scores))));

@@ -25,7 +25,7 @@ export function scoreEntries(scores: Scores): string[][] {
   return Object.entries(scores).flatMap(([name, value]) => {
     if (typeof value !== 'number')
       return scoreEntries(value as Scores).map(([inner, text]) => [`${name}.${inner}`, text]);
-    return [[name, /^(rows|truncated)$/.test(name) ? String(value) : value.toFixed(3)]];
+    return [[name, /^(rows|truncated|unfinished)$/.test(name) ? String(value) : value.toFixed(3)]];
   });
 }
 

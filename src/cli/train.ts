@@ -37,8 +37,8 @@ interface Options extends Inputs, RuntimeOptions {
   set?: Given;
 }
 
-async function openData({ data, train, valid }: Inputs) {
-  if (data) return [await openDataset(data, 'train', note), await openDataset(data, 'valid', note)];
+async function openData(task: string, { data, train, valid }: Inputs) {
+  if (data) return [await openDataset(data, 'train', { task, note }), await openDataset(data, 'valid', { task, note })];
   if (!train) throw new InputError('Name a data set with --data, or give your own table with --train.');
   return [await openFile(train), ...(valid ? [await openFile(valid)] : [])];
 }
@@ -73,7 +73,7 @@ export function runTraining(
     const named = JSON.parse(JSON.stringify({ model, data, train: trainFile, valid }));
     const inputs = data || trainFile ? { model: before?.inputs.model, ...named } : { ...before?.inputs, ...named };
     if (!inputs.model) throw new InputError('Name the pretrained model with --model: a hub id or a folder.');
-    const [trainSource, validSource] = await openData(inputs);
+    const [trainSource, validSource] = await openData(task.name, inputs);
     const rows = await readData(task, trainSource, validSource, { ...before?.settings, ...settings });
     const checkpoint = await openCheckpoint(modelFolder(inputs.model, note));
 
@@ -91,7 +91,7 @@ export const trainCommand = withRuntimeOptions(
     .description('fine-tune a pretrained model on a task')
     .addArgument(new Argument('<task>').choices(Object.keys(TASKS)))
     .option('--model <model>', 'a hub id, or a folder in Hugging Face layout')
-    .addOption(new Option('--data <name>', 'camera, compsent-19 or sample').conflicts(['train', 'valid']))
+    .addOption(new Option('--data <name>', 'camera, compsent-19, compsent-08 or sample').conflicts(['train', 'valid']))
     .option('--train <file>', 'your own CSV, TSV or JSON Lines')
     .option('--valid <file>', 'by default, a tenth of the training sentences')
     .requiredOption('--out <folder>', 'where the run is written')

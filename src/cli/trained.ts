@@ -2,14 +2,12 @@
 
 import { existsSync } from 'node:fs';
 import type { Command } from 'commander';
-import { z } from 'zod';
 import { InputError } from '../errors';
 import type { ByteSource } from '../formats/files';
 import { diskStore } from '../node/disk';
-import { columnSettings } from '../tasks/columns';
 import { openRun } from '../tasks/run';
 import type { Predictor } from '../train/predictor';
-import { checkGiven, type Given, RuntimeSettings } from '../train/settings';
+import { checkGiven, type Given } from '../train/settings';
 import type { Row } from '../train/task';
 import { note, type RuntimeOptions, setOption, withDevice, withRuntimeOptions } from './shell';
 
@@ -18,7 +16,7 @@ export interface TrainedOptions extends RuntimeOptions {
 }
 
 export const withTrainedOptions = (command: Command): Command =>
-  withRuntimeOptions(command.addOption(setOption("a column's name")));
+  withRuntimeOptions(command.addOption(setOption("a column's name, or how gcre decodes")));
 
 export function noteTruncated(count: number): void {
   if (count) note(`${count} rows were too long for the model, and their sentences were shortened.`);
@@ -30,14 +28,14 @@ export async function withRun(
   options: TrainedOptions,
   work: (predictor: Predictor, rows: Row[]) => Promise<unknown>,
 ): Promise<void> {
-  const columns = checkGiven(z.object(columnSettings), options.set ?? {});
-  const runtime = checkGiven(RuntimeSettings, { precision: options.precision, maxTokens: options.maxTokens });
   if (!existsSync(folder)) throw new InputError(`There is no folder ${folder}. Give the --out folder of versus train.`);
-  const { task, settings, load } = await openRun(diskStore(folder));
+  const { task, settings, adjustable, load } = await openRun(diskStore(folder));
+  const { precision, maxTokens, set = {} } = options;
+  const given = { ...checkGiven(adjustable, set), ...checkGiven(adjustable, { precision, maxTokens }) };
   const rows = await task.read(await table.open(task.name), {
     labelled: table.labelled,
-    columns,
+    columns: given,
     trainedColumns: settings,
   });
-  await withDevice(options, async (device) => work(await load(device, runtime), rows));
+  await withDevice(options, async (device) => work(await load(device, given), rows));
 }

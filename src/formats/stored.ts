@@ -37,7 +37,12 @@ function fromHalfFloats(buffer: ArrayBuffer): Float32Array {
   return values;
 }
 
-export const ELEMENTS = new Map<string, { bytes: number; decode(buffer: ArrayBuffer): Values }>([
+export interface Element {
+  bytes: number;
+  decode(buffer: ArrayBuffer): Values;
+}
+
+export const ELEMENTS = new Map<string, Element>([
   ['F32', { bytes: 4, decode: (buffer) => new Float32Array(buffer) }],
   ['F16', { bytes: 2, decode: fromHalfFloats }],
   ['BF16', { bytes: 2, decode: fromBrainFloats }],

@@ -3,16 +3,15 @@
 import { z } from 'zod';
 import { chain } from '../autograd/tape';
 import type { Tensor } from '../autograd/tensor';
-import { InputError } from '../errors';
 import { linear, norm } from '../nn/layers';
 import type { Parameters } from '../nn/parameters';
 import type { Random } from '../nn/random';
 import { range } from '../numbers';
 import { attention, packSequences, type Sequences } from '../ops/attention';
 import { dropout } from '../ops/combine';
-import { embedding } from '../ops/embedding';
+import { embedding, selectRows } from '../ops/embedding';
 import { matmul } from '../ops/matmul';
-import { activation, layerCount, noPrunedHeads, only, rate, size } from './config';
+import { activation, assertTied, layerCount, noPrunedHeads, only, rate, size } from './config';
 import type { Architecture, Body, Model } from './model';
 
 const FLAVOURS = {
@@ -87,13 +86,15 @@ function block(parameters: Parameters, name: string, config: Config) {
   const outputNorm = norm(parameters, `${name}.output.LayerNorm`, hidden, eps);
 
   return (input: Tensor, sequences: Sequences, random?: Random, rows?: readonly number[]): Tensor => {
-    const wanted = (table: Tensor) => (rows ? embedding({ table, ids: rows }) : table);
     const mask = () => random?.dropout(config.hidden_dropout_prob);
     const mixed = attention(qkv(input), sequences, {
       heads,
       mask: random?.dropout(config.attention_probs_dropout_prob),
     }); // [tokens, hidden]
-    const x = attentionNorm(attentionOutput(wanted(mixed)), { residual: wanted(input), mask: mask() });
+    const x = attentionNorm(attentionOutput(selectRows(mixed, rows)), {
+      residual: selectRows(input, rows),
+      mask: mask(),
+    });
     return outputNorm(output(intermediate(x, { activation: config.hidden_act })), { residual: x, mask: mask() });
   };
 }
@@ -131,8 +132,7 @@ function build(parameters: Parameters, config: Config): Model {
   };
 
   const addHead = () => {
-    if (!config.tie_word_embeddings)
-      throw new InputError('config.json: tie_word_embeddings is false. versus implements only the tied head.');
+    assertTied(config);
     const names = FLAVOURS[prefix].head;
     const dense = linear(parameters, names.dense, hidden, hidden);
     const headNorm = norm(parameters, names.norm, hidden, eps);
@@ -149,12 +149,12 @@ export const bert = Config.transform((config): Architecture => {
   const { className, specialTokens } = FLAVOURS[config.model_type];
   return {
     className,
-    specialTokens,
     prefix: config.model_type,
     hiddenSize: config.hidden_size,
+    layers: config.num_hidden_layers,
     vocabularySize: config.vocab_size,
     maxLength: config.max_position_embeddings - positionsOf(config, [-1])[0],
-    secondType: Number(config.model_type === 'bert' && config.type_vocab_size > 1),
+    pair: { specialTokens, secondType: Number(config.model_type === 'bert' && config.type_vocab_size > 1) },
     positions: (ids) => positionsOf(config, ids),
     build: (parameters, { dropout } = {}) =>
       build(

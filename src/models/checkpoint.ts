@@ -4,14 +4,17 @@ import { z } from 'zod';
 import { formatShape, type Tensor } from '../autograd/tensor';
 import { InputError } from '../errors';
 import { type Folder, formatJson, readJson, required, type Store, validate } from '../formats/files';
-import { readSafetensors, writeSafetensors } from '../formats/safetensors';
+import { writeSafetensors } from '../formats/safetensors';
 import type { StoredTensor, TensorFile } from '../formats/stored';
+import { readWeights } from '../formats/weights';
 import { type Parameters, type Slot, sliceOf } from '../nn/parameters';
 import { sameShape } from '../ops/launch';
 import { bert } from './bert';
+import { gpt2 } from './gpt2';
 import type { Architecture } from './model';
+import { xlnet } from './xlnet';
 
-const FAMILIES = { bert, roberta: bert };
+const FAMILIES = { bert, roberta: bert, xlnet, gpt2 };
 const types = Object.keys(FAMILIES) as (keyof typeof FAMILIES)[];
 const Config = z.looseObject({
   model_type: z.enum(types, `versus implements ${types.join(', ')}`),
@@ -30,7 +33,7 @@ export async function openCheckpoint(folder: Folder): Promise<Checkpoint> {
   const source = await required(folder, 'config.json');
   const config = await readJson(source, Config);
   const architecture = validate(FAMILIES[config.model_type], config, source.name);
-  return { folder, config, architecture, weights: await readSafetensors(await required(folder, 'model.safetensors')) };
+  return { folder, config, architecture, weights: await readWeights(folder) };
 }
 
 /** One spelling for each of the ways in which published checkpoints name a weight. */

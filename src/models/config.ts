@@ -1,6 +1,7 @@
 // Pieces of config.json that model families share.
 
 import { z } from 'zod';
+import { InputError } from '../errors';
 import type { Activation } from '../ops/gelu';
 
 export const size = z
@@ -32,3 +33,9 @@ export const activation = z
   .transform((name): Activation => ACTIVATIONS[name]);
 
 export const noPrunedHeads = z.strictObject({}, 'versus does not implement pruned heads').nullish();
+
+/** Only the head depends on this, so an encoder with an untied one can still be used. */
+export function assertTied({ tie_word_embeddings }: { tie_word_embeddings: boolean }): void {
+  if (!tie_word_embeddings)
+    throw new InputError('config.json: tie_word_embeddings is false. versus implements only the tied head.');
+}

@@ -7,7 +7,7 @@ import type { Random } from '../nn/random';
 /** One sequence of a batch. */
 export interface Tokens {
   ids: readonly number[];
-  /** Segment ids; all 0 by default. */
+  /** Segment ids. Leaving them out means what it does in transformers. */
   types?: readonly number[];
   /** By default, the architecture's `positions` of the ids. */
   positions?: readonly number[];
@@ -20,28 +20,39 @@ export interface ForwardOptions {
   rows?: readonly number[];
   /** Sees the embeddings, then each layer's output. */
   onHidden?: (hidden: Tensor) => void;
+  /** For decoding: sees each layer's queries, keys and values, and may do that layer's attention itself. */
+  cache?: (layer: number, qkv: Tensor, heads: number) => Tensor | undefined;
 }
 
 /** The last hidden states of a batch, packed as [tokens, hidden]. */
 export type Body = (batch: readonly Tokens[], options?: ForwardOptions) => Tensor;
 
+/** From hidden states to f32 logits. A decoder's head can be asked for only these `words`. */
+export type Head = (hidden: Tensor, words?: readonly number[]) => Tensor;
+
 export interface Model {
   body: Body;
-  /** Declares the language-model head, and returns the function from hidden states to f32 logits. */
-  addHead(): (hidden: Tensor) => Tensor;
+  /** Declares the weights of the language-model head. */
+  addHead(): Head;
 }
 
 /** A family of models with one checkpoint's configuration filled in. It holds nothing on the GPU. */
 export interface Architecture {
-  /** What transformers calls the model without a head, and what its weights' names start with under one. */
+  /** The class in transformers that loads a saved run, and what the names of the body's weights start with. */
   className: string;
   prefix: string;
   hiddenSize: number;
+  layers: number;
   vocabularySize: number;
   maxLength: number;
-  specialTokens: { cls_token: string; sep_token: string; mask_token: string };
-  /** The segment id of a pair's second text. */
-  secondType: number;
+  /** How an encoder takes a pair of texts. A causal decoder has none. */
+  pair?: {
+    specialTokens: { cls_token: string; sep_token: string; mask_token: string };
+    /** The segment id of the second text. */
+    secondType: number;
+    /** If the class token comes last, its segment id. */
+    lastClassType?: number;
+  };
   /** The position ids that transformers gives a row of `input_ids`, padding included. */
   positions(ids: readonly number[]): number[];
   /** Declares the weights. `dropout` replaces the configuration's rates. */

@@ -60,6 +60,7 @@ export class AdamW {
     const { beta1 = 0.9, beta2 = 0.999, eps = 1e-8, weightDecay = 0.01, clipNorm = 1 } = this.options;
     const { state } = this;
     const rates = { rate1: 1 - beta1, rate2: 1 - beta2 };
+    this.parameters.letMove();
     for (const weight of tensors) {
       if (!weight.hasGrad) weight.grad?.clear();
       weight.hasGrad = false;

@@ -8,12 +8,18 @@ import type { Parameters } from './parameters';
 export type Linear = (x: Tensor, options?: Pick<MatmulOptions, 'activation' | 'residual' | 'dtype'>) => Tensor;
 export type Norm = (x: Tensor, options?: Omit<LayerNormOptions, 'eps'>) => Tensor;
 
-/** Several names fuse their layers into one product, each with `outputs` columns. */
-export function linear(parameters: Parameters, names: string | string[], inputs: number, outputs: number): Linear {
+/** Several names fuse their layers into one product, each with `outputs` columns. Form `nn` is for a single weight stored transposed. */
+export function linear(
+  parameters: Parameters,
+  names: string | string[],
+  inputs: number,
+  outputs: number,
+  form: 'nt' | 'nn' = 'nt',
+): Linear {
   const named = (suffix: string) => [names].flat().map((name) => `${name}.${suffix}`);
-  const weight = parameters.add(named('weight'), [outputs, inputs], 'matrix');
+  const weight = parameters.add(named('weight'), form === 'nt' ? [outputs, inputs] : [inputs, outputs], 'matrix');
   const bias = parameters.add(named('bias'), [outputs], 'bias');
-  return (x, options) => matmul(x, weight, { form: 'nt', bias, ...options });
+  return (x, options) => matmul(x, weight, { form, bias, ...options });
 }
 
 export function norm(parameters: Parameters, name: string, width: number, eps: number): Norm {

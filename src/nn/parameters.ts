@@ -94,10 +94,13 @@ export class Parameters {
     this.trainable = trainable;
   }
 
-  /** Declares a weight, with undefined contents. Several names stack their tensors, each `shape`, along the first axis. */
+  /**
+   * Declares a weight, with undefined contents. Several names stack their tensors, each `shape`, along the first axis.
+   * The result is a vector or a matrix: axes after the first are merged.
+   */
   add(names: string | string[], shape: Shape, role: Role): Tensor {
     const parts = [names].flat();
-    const whole = [parts.length * shape[0], ...shape.slice(1)];
+    const whole = [parts.length * shape[0], ...(shape.length > 1 ? [product(shape.slice(1))] : [])];
     const { arena, start } = this.reserve(product(whole), role);
     this.slots.push(...parts.map((name, i) => ({ name, shape, role, arena, start: start + i * product(shape) })));
     const weight = arena.weight.view(whole, start);
@@ -121,10 +124,26 @@ export class Parameters {
 
   /** Call this after writing to the weights. */
   changed(): void {
+    this.letMove();
     for (const { weight, half } of this.arenas) if (half) combineInto(half, weight);
   }
 
+  /** Lets products keep what they derive from the weights, at the cost of a second copy on a CPU driver. */
+  holdStill(): void {
+    for (const weight of this.tensors) (weight.half ?? weight).panels ??= new Map();
+  }
+
+  /** Ends `holdStill`. */
+  letMove(): void {
+    for (const weight of this.tensors) {
+      const operand = weight.half ?? weight;
+      for (const panels of operand.panels?.values() ?? []) this.device.pool.destroy(panels);
+      operand.panels = undefined;
+    }
+  }
+
   dispose(): void {
+    this.letMove();
     for (const { blocks } of this.arenas) for (const block of Object.values(blocks)) block?.release();
   }
 

@@ -3,13 +3,14 @@
 import { join } from 'node:path';
 import { InputError } from '../errors';
 import { type ByteSource, sha256, sourceOf } from '../formats/files';
+import { readZip, type ZipEntry } from '../formats/zip';
 import { SAMPLE } from '../tasks/cort/sample';
+import { compsent08Table } from '../tasks/gcre/compsent08';
+import type { Split } from '../train/split';
 import type { Note } from './dawn';
 import { findFile, openFile } from './disk';
 import { download } from './download';
 import { cachePath } from './paths';
-
-export type Split = 'train' | 'valid' | 'test';
 
 export interface PinnedFile {
   url: string;
@@ -43,6 +44,14 @@ const PINNED = new Map<string, Record<Split, PinnedFile>>([
   ],
 ]);
 
+const COMPSENT_08: PinnedFile = {
+  url: 'https://raw.githubusercontent.com/nltk/nltk_data/5db857e6f7df11eabb5e5665836db9ec8df07e28/packages/corpora/comparative_sentences.zip',
+  path: 'compsent-08/comparative_sentences.zip',
+  sha256: 'd076e1bab25c7c2a39e8850aefbb64a2188ebc5033bf21aeb656f4fab15f7f8b',
+};
+/** The part of CompSent-08 that has opinion labels. */
+const COMPSENT_08_OPINIONS = cortFile('Lg.csv', '8854ddc45b8faed27d6d98f12fa1307d975bdb00fb9fc10be3d418efc084529c');
+
 export async function openPinned(file: PinnedFile, note: Note): Promise<ByteSource> {
   const isIntact = async (source: ByteSource) => (await sha256(await source.read(0, source.size))) === file.sha256;
   const local = process.env.VERSUS_DATA_DIR;
@@ -66,12 +75,29 @@ export async function openPinned(file: PinnedFile, note: Note): Promise<ByteSour
   return openFile(path);
 }
 
-export async function openDataset(name: string, split: Split, note: Note = () => {}): Promise<ByteSource> {
-  if (name.toLowerCase() === 'sample') return sourceOf(`sample (${split})`, SAMPLE[split]);
-  const files = PINNED.get(name.toLowerCase());
-  if (!files)
-    throw new InputError(
-      `There is no data set "${name}". There are ${[...PINNED.keys(), 'sample'].join(', ')}; your own file goes in --train or --test.`,
-    );
-  return openPinned(files[split], note);
+async function openCompsent08(split: Split, task: string, note: Note): Promise<ByteSource> {
+  if (task === 'cort') {
+    if (split !== 'test')
+      throw new InputError('For cort, compsent-08 is only a test set. Train on camera or compsent-19.');
+    return openPinned(COMPSENT_08_OPINIONS, note);
+  }
+  const archive = await readZip(await openPinned(COMPSENT_08, note));
+  const labelled = archive.get('comparative_sentences/labeledSentences.txt') as ZipEntry;
+  return sourceOf(`compsent-08 (${split})`, compsent08Table(await labelled.read(), split));
+}
+
+/** A split as a table. `task` matters to compsent-08, of which each task has its own labels. */
+export async function openDataset(
+  name: string,
+  split: Split,
+  { task = 'cort', note = () => {} }: { task?: string; note?: Note } = {},
+): Promise<ByteSource> {
+  const key = name.toLowerCase();
+  if (key === 'sample') return sourceOf(`sample (${split})`, SAMPLE[split]);
+  if (key === 'compsent-08') return openCompsent08(split, task, note);
+  const files = PINNED.get(key);
+  if (files) return openPinned(files[split], note);
+  throw new InputError(
+    `There is no data set "${name}". There are ${[...PINNED.keys()].join(', ')}, compsent-08 and sample; your own file goes in --train or --test.`,
+  );
 }

@@ -1,8 +1,10 @@
-import { isRecorded, record } from '../autograd/tape';
+import { gradientOf, isRecorded, record } from '../autograd/tape';
 import { type Tensor, tensor } from '../autograd/tensor';
 import type { Device } from '../gpu/device';
 import { ceilDiv, offsetsOf, range, sum } from '../numbers';
+import { sumColumns } from './columns';
 import { type Dropout, dropoutParams, writeGradient } from './combine';
+import { embedding } from './embedding';
 import {
   assertShapes,
   launch,
@@ -10,6 +12,7 @@ import {
   rowLimits,
   rowsOf,
   type Span,
+  sameShape,
   type Tensors,
   tooLarge,
   vectorFor,
@@ -50,18 +53,53 @@ function* runsOf(
   }
 }
 
+/** XLNet's terms. kernels/attention/head.wgsl has the score. */
+export interface RelativeTerms {
+  /** [2n - 1, hidden]: a key for each distance from 1 - n to n - 1, where no sequence is longer than n. */
+  keys: Tensor;
+  /** f32, 3 · hidden values: what is added to a query against content, distance and segment. */
+  biases: Tensor;
+  /** f32, 2 · hidden values: the keys for "same segment" and "another segment". */
+  segmentKeys: Tensor;
+  /** u32 [tokens] */
+  segments: Tensor;
+}
+
+/** Gives each sequence its own copy of the distances' keys, so that each copy's gradient has one owner. */
+function distancesOf(
+  qkv: Tensor,
+  { lengths }: Sequences,
+  { keys, biases, segmentKeys, segments }: RelativeTerms,
+): Tensor {
+  const [hidden, zero] = [qkv.width / 3, (keys.shape[0] - 1) / 2];
+  const agrees = keys.width === hidden && Number.isInteger(zero) && lengths.every((length) => length <= zero + 1);
+  const sized =
+    biases.size === 3 * hidden && segmentKeys.size === 2 * hidden && sameShape(segments.shape, [qkv.shape[0]]);
+  assertShapes('attention', agrees && sized, 'the relative terms must fit the tokens', {
+    qkv,
+    keys,
+    biases,
+    segmentKeys,
+    segments,
+  });
+  // Position 0 has no distance 0 - length, and never reads what stands for it.
+  const ids = lengths.flatMap((length) => range(length).flatMap((c) => [zero + c, c ? zero + c - length : zero]));
+  return embedding({ table: keys, ids });
+}
+
 export interface AttentionOptions {
   heads: number;
   /** A token attends only to itself and to earlier ones. */
   causal?: boolean;
   mask?: Dropout;
+  relative?: RelativeTerms;
 }
 
 /** Self-attention within each sequence. `qkv` is [tokens, 3 · hidden], and the result [tokens, hidden]. */
 export function attention(
   qkv: Tensor,
   sequences: Sequences,
-  { heads, causal = false, mask }: AttentionOptions,
+  { heads, causal = false, mask, relative }: AttentionOptions,
 ): Tensor {
   const { device } = qkv;
   const { lengths, offsets, tileOffsets, tiles } = sequences;
@@ -79,26 +117,38 @@ export function attention(
     CAUSAL: causal,
     DROPOUT: Boolean(mask?.rate),
   };
-  const run = (kernel: string, products: number, split: Tensors, BY_QUERY?: boolean) => {
+  const { biases, segmentKeys, segments } = relative ?? {};
+  const distances = relative && distancesOf(qkv, sequences, relative);
+  const byToken = (value?: Tensor) => value?.view([tokens, value.size / tokens]);
+  const run = (kernel: string, products: number, own: Tensors, OWNER?: string) => {
+    const split = { qkv, distances: byToken(distances), segments, ...own };
     for (const { from, to, tokens } of runsOf(device, sequences, present(Object.values(split)))) {
+      const pairs = sum(lengths.slice(from, to).map((length) => length ** 2)) / (causal ? 2 : 1);
       launch(device, kernel, (tileOffsets[to] - tileOffsets[from]) * heads, {
-        settings: { ...settings, BY_QUERY },
-        tensors: { ...rowsOf(split, tokens), tiles },
+        settings: { ...settings, OWNER },
+        tensors: { ...rowsOf(split, tokens), tiles, biases, segment_keys: segmentKeys },
         params: { heads, first: tokens.first, first_tile: tileOffsets[from], ...dropoutParams(mask) },
-        flops:
-          products * (causal ? 1 : 2) * heads * HEAD_SIZE * sum(lengths.slice(from, to).map((length) => length ** 2)),
+        flops: 2 * products * heads * HEAD_SIZE * pairs,
       });
     }
   };
 
+  const inputs = [qkv, distances, biases, segmentKeys];
   const y = qkv.like([tokens, qkv.width / 3]);
-  const stats = isRecorded(qkv) ? qkv.like([tokens, heads, 2], 'f32') : undefined;
-  run('attention/forward', 2, { qkv, y, stats });
-  return record(y, [qkv], (dy) =>
+  const stats = isRecorded(...inputs) ? qkv.like([tokens, heads, 2], 'f32') : undefined;
+  run('attention/forward', 2, { y, stats });
+  return record(y, inputs, (dy) => {
+    const shared = { dy, stats, delta: qkv.like([tokens, heads], 'f32') };
+    const [dbiases, dsegment_keys] = [biases, segmentKeys].map((input) => input?.like([tokens, input.size]));
     writeGradient(qkv, (dqkv) => {
-      const shared = { qkv, dy, stats, dqkv, delta: qkv.like([tokens, heads], 'f32') };
-      run('attention/backward', 3, { ...shared, y }, true);
-      run('attention/backward', 4, shared, false);
-    }),
-  );
+      run('attention/backward', 3, { ...shared, dqkv, y, dbiases, dsegment_keys }, 'query');
+      run('attention/backward', 4, { ...shared, dqkv }, 'key');
+    });
+    if (dbiases && biases?.requiresGrad) sumColumns(dbiases, gradientOf(biases));
+    if (dsegment_keys && segmentKeys?.requiresGrad) sumColumns(dsegment_keys, gradientOf(segmentKeys));
+    if (!distances?.requiresGrad) return;
+    writeGradient(distances, (target) =>
+      run('attention/backward', 3, { ...shared, ddistances: byToken(target) }, 'distance'),
+    );
+  });
 }

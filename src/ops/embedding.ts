@@ -42,7 +42,7 @@ function scatter({ table, ids, paddingId }: Lookup, dy: Tensor): void {
   }
 }
 
-/** The sum of the rows that each lookup picks from its table. With one lookup, it selects rows of any matrix. */
+/** The sum of the rows that each lookup picks from its table. */
 export function embedding(...lookups: Lookup[]): Tensor {
   const [
     {
@@ -73,3 +73,7 @@ export function embedding(...lookups: Lookup[]): Tensor {
     },
   );
 }
+
+/** These rows of x or, if none are named, x itself. */
+export const selectRows = (x: Tensor, rows?: readonly number[]): Tensor =>
+  rows ? embedding({ table: x, ids: rows }) : x;

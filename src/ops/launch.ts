@@ -91,11 +91,17 @@ export function tooLarge(device: Device, what: string): RunError {
   return new RunError(`${what} cannot be split to fit this adapter's bindings of ${device.bindingLimit} bytes.`);
 }
 
-/** Cuts `rows` into spans that fit a binding in each of these tensors. Nearly always there is one. */
-export function spansOf(device: Device, rows: number, tensors: (Tensor | undefined)[]): Span[] {
-  if (tensors.every((value) => !value || value.bytes <= device.bindingLimit)) return [{ first: 0, count: rows }];
+/** Cuts `rows` into spans that fit a binding in each of these tensors. Nearly always there is one. `longest` is a power of 2. */
+export function spansOf(
+  device: Device,
+  rows: number,
+  tensors: (Tensor | undefined)[],
+  longest = Number.POSITIVE_INFINITY,
+): Span[] {
+  if (rows <= longest && tensors.every((value) => !value || value.bytes <= device.bindingLimit))
+    return [{ first: 0, count: rows }];
   const { most, multiple } = rowLimits(device, present(tensors));
-  const step = most - (most % multiple);
+  const step = Math.min(most - (most % multiple), longest);
   if (!step)
     throw tooLarge(
       device,
@@ -139,7 +145,7 @@ export function launchRows(kernel: string, width: number, split: Tensors, option
   const settings = { ...rowSettings(present(Object.values(split))[0].device, width), ...options.settings };
   launchSpans(kernel, split, { ...options, settings }, (groups) => ({
     groups,
-    params: { width: width / vectorFor(width) },
+    params: { width: width / Number(settings.VEC) },
   }));
 }
 

@@ -4,7 +4,8 @@ import type { Precision } from '../gpu/device';
 import { sumColumns } from './columns';
 import { addGradient } from './combine';
 import { type Activation, geluInto } from './gelu';
-import { gemm, type Operand } from './gemm';
+import { gemm } from './gemm/gemm';
+import type { Operand } from './gemm/piece';
 import { assertShapes, sameShape } from './launch';
 
 export interface MatmulOptions {

@@ -1,5 +1,6 @@
 // Opens a folder that `train` wrote, whichever task it holds.
 
+import { z } from 'zod';
 import { InputError } from '../errors';
 import { type Folder, validate } from '../formats/files';
 import type { Device } from '../gpu/device';
@@ -8,16 +9,20 @@ import { Tokenizer } from '../text/tokenizer';
 import { Predictor, trainedAs } from '../train/predictor';
 import { checkGiven, type Given, RuntimeSettings, type TrainSettings } from '../train/settings';
 import type { Example, Row, Task } from '../train/task';
+import { columnSettings } from './columns';
 import { cort } from './cort/task';
+import { gcre } from './gcre/task';
 
-export const TASKS = { cort } as unknown as Record<string, Task>;
+export const TASKS = { cort, gcre } as unknown as Record<string, Task>;
 
 export interface Run<S extends TrainSettings, R extends Row, E extends Example, Prediction> {
   task: Task<S, R, E, Prediction>;
   /** Those that it was trained with. */
   settings: S;
-  /** Puts the model on a device. `runtime` may set `precision` and `maxTokens`. */
-  load(device: Device, runtime?: Given): Promise<Predictor<S, R, E, Prediction>>;
+  /** What may be given after training: the runtime's settings, column names, and the task's adjustable ones. */
+  adjustable: z.ZodObject;
+  /** Puts the model on a device. */
+  load(device: Device, given?: Given): Promise<Predictor<S, R, E, Prediction>>;
 }
 
 /** Reads and checks a run without touching the GPU. With `expected`, a run of another task is an error. */
@@ -35,9 +40,12 @@ export async function openRun<
       `${folder.name} holds a ${trained.task} model, not one for ${task?.name ?? Object.keys(TASKS).join(' or ')}.`,
     );
   const settings = validate(task.schema, trained.settings, `${folder.name}/config.json`) as S;
-  const load = async (device: Device, runtime: Given = {}) => {
-    const here = { ...settings, ...RuntimeSettings.parse(checkGiven(RuntimeSettings, runtime)) };
+  const own = (task.adjustable ?? []).map((key) => [key, task.schema.shape[key]]);
+  const adjustable = z.object({ ...RuntimeSettings.shape, ...columnSettings, ...Object.fromEntries(own) });
+  const load = async (device: Device, given: Given = {}) => {
+    // The run's own precision and bound suited the machine that trained it.
+    const here = { ...settings, ...RuntimeSettings.parse({}), ...checkGiven(adjustable, given) };
     return new Predictor(device, task, checkpoint, await Tokenizer.load(folder), here).load();
   };
-  return { task, settings, load };
+  return { task, settings, adjustable, load };
 }

@@ -2,47 +2,39 @@
 // callers ask for those by name, and put them in place themselves.
 
 import { Tokenizer as Engine } from '@huggingface/tokenizers';
-import { z } from 'zod';
 import { InputError } from '../errors';
-import { type Folder, parseJson, readText, required } from '../formats/files';
+import type { Folder } from '../formats/files';
+import { range } from '../numbers';
+import { define, type Options, readTokenizerFiles, type Step } from './definition';
+import { type Normalize, normalizerOf, preTokenizerOf } from './steps';
 
-const Definition = z.looseObject({
-  added_tokens: z
-    .array(z.looseObject({ id: z.int(), content: z.string(), special: z.boolean().optional() }))
-    .default([]),
-  normalizer: z.looseObject({ type: z.string() }).nullable(),
-  pre_tokenizer: z.looseObject({ type: z.string() }).nullable(),
-});
+export type Special = 'cls_token' | 'sep_token' | 'mask_token' | 'eos_token';
 
-const Token = z
-  .union([z.string(), z.looseObject({ content: z.string() }).transform(({ content }) => content)])
-  .nullish();
-const Options = z.object({
-  do_lower_case: z.boolean().optional(),
-  strip_accents: z.boolean().nullish(),
-  tokenize_chinese_chars: z.boolean().optional(),
-  add_prefix_space: z.boolean().nullish(),
-  cls_token: Token,
-  sep_token: Token,
-  mask_token: Token,
-});
+const isVisible = (byte: number) => (byte > 0x20 && byte < 0x7f) || (byte > 0xa0 && byte !== 0xad);
+const HIDDEN_BYTES = range(256).filter((byte) => !isVisible(byte));
+/** How a byte-level vocabulary spells each byte: as itself if that is visible, and otherwise from U+0100 on. */
+const BYTE_SPELLINGS = range(256).map((byte) =>
+  String.fromCharCode(isVisible(byte) ? byte : 256 + HIDDEN_BYTES.indexOf(byte)),
+);
+/** Longer tokens exist, but their text can be spelled with shorter ones. */
+const LONGEST_PREFIX = 32;
 
-export type Special = 'cls_token' | 'sep_token' | 'mask_token';
+const NO_STEPS = { added_tokens: [], normalizer: null, pre_tokenizer: null, post_processor: null, decoder: null };
 
-/** Ideographs past the first plane, which BERT splits apart like the others. */
-const RARE_IDEOGRAPHS = /[\u{20000}-\u{2A6DF}\u{2A700}-\u{2B81F}\u{2B920}-\u{2CEAF}\u{2F800}-\u{2FA1F}]/gu;
+function libraryNormalizer(step: Step): Normalize {
+  const { normalizer } = new Engine({ ...NO_STEPS, model: { type: 'WordPiece', vocab: {} }, normalizer: step }, {});
+  return (text) => normalizer?.normalize(text) ?? text;
+}
 
 export class Tokenizer {
+  /** Whether every text has tokens that spell it exactly. */
+  readonly byteLevel: boolean;
   private readonly engine: Engine;
-  private readonly options: z.output<typeof Options>;
+  private readonly options: Options;
   private readonly added: Map<string, number>;
-  private readonly repair: (text: string) => string = (text) => text;
 
   static async load(folder: Folder): Promise<Tokenizer> {
-    const files = new Map([['tokenizer.json', await readText(await required(folder, 'tokenizer.json'))]]);
-    const options = await folder.open('tokenizer_config.json');
-    if (options) files.set('tokenizer_config.json', await readText(options));
-    return new Tokenizer(folder.name, files);
+    return new Tokenizer(folder.name, await readTokenizerFiles(folder));
   }
 
   private constructor(
@@ -50,38 +42,47 @@ export class Tokenizer {
     /** What to save beside a model, by file name. */
     readonly files: Map<string, string>,
   ) {
-    const parse = <Schema extends z.ZodType>(file: string, schema: Schema) =>
-      parseJson(files.get(file) ?? '{}', schema, `${name}/${file}`);
-    const definition = parse('tokenizer.json', Definition);
+    const { definition, options } = define(name, files);
     const { normalizer, pre_tokenizer, added_tokens } = definition;
-    this.options = parse('tokenizer_config.json', Options);
+    this.options = options;
     this.added = new Map(added_tokens.map(({ content, id }) => [content, id]));
+    this.byteLevel = pre_tokenizer?.type === 'ByteLevel' && !normalizer;
 
-    // As in transformers, tokenizer_config.json has the last word.
-    if (pre_tokenizer?.type === 'ByteLevel')
-      pre_tokenizer.add_prefix_space = this.options.add_prefix_space ?? pre_tokenizer.add_prefix_space;
-    if (normalizer?.type === 'BertNormalizer') {
-      normalizer.lowercase = this.options.do_lower_case ?? normalizer.lowercase;
-      normalizer.strip_accents = this.options.strip_accents ?? normalizer.strip_accents ?? normalizer.lowercase;
-      normalizer.handle_chinese_chars = this.options.tokenize_chinese_chars ?? normalizer.handle_chinese_chars;
-      // The JavaScript library misses the rare ideographs, and lowers a word's last sigma to ς.
-      this.repair = (text) => {
-        const spaced = normalizer.handle_chinese_chars ? text.replace(RARE_IDEOGRAPHS, ' $& ') : text;
-        return normalizer.lowercase ? spaced.replaceAll('Σ', 'σ') : spaced;
-      };
-    }
     try {
       this.engine = new Engine(
-        { ...definition, post_processor: null, added_tokens: added_tokens.filter(({ special }) => !special) },
+        {
+          ...definition,
+          pre_tokenizer: pre_tokenizer && preTokenizerOf(pre_tokenizer, options),
+          post_processor: null,
+          added_tokens: added_tokens.filter(({ special }) => !special),
+        },
         {},
       );
+      if (this.engine.normalizer)
+        this.engine.normalizer.normalize = normalizerOf(normalizer, options, libraryNormalizer);
     } catch (error) {
-      throw new InputError(`${name}/tokenizer.json cannot be used: ${(error as Error).message}`);
+      throw new InputError(`The tokenizer of ${name} cannot be used: ${(error as Error).message}`);
     }
   }
 
   encode(text: string): number[] {
-    return this.engine.encode(this.repair(text.toWellFormed()), { add_special_tokens: false }).ids;
+    return this.engine.encode(text.toWellFormed(), { add_special_tokens: false }).ids;
+  }
+
+  /** The text as the tokens spell it, with no space tidied away. An id that has no token spells nothing. */
+  decode(ids: readonly number[]): string {
+    const known = ids.filter((id) => this.engine.id_to_token(id) !== undefined);
+    return known.length ? this.engine.decode(known, { clean_up_tokenization_spaces: false }) : '';
+  }
+
+  /** In a byte-level vocabulary, the ordinary tokens that these bytes continue with from `start`, and where each ends. */
+  prefixes(bytes: Uint8Array, start: number): { id: number; end: number }[] {
+    let spelling = '';
+    return Array.from(bytes.subarray(start, start + LONGEST_PREFIX)).flatMap((byte, i) => {
+      spelling += BYTE_SPELLINGS[byte];
+      const id = this.engine.token_to_id(spelling);
+      return id === undefined || this.added.has(spelling) ? [] : { id, end: start + i + 1 };
+    });
   }
 
   /** The id of a special token. `usual` is its spelling unless tokenizer_config.json gives another. */
@@ -89,6 +90,7 @@ export class Tokenizer {
     const token = this.options[role] ?? usual;
     const id = this.added.get(token) ?? this.engine.token_to_id(token);
     if (id === undefined) throw new InputError(`The tokenizer of ${this.name} has no ${token} token.`);
+    this.added.set(token, id);
     return id;
   }
 }

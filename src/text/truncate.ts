@@ -1,22 +1,11 @@
+import { findLoosely } from './phrases';
 import type { Tokenizer } from './tokenizer';
-
-export const escapeRegExp = (text: string): string => text.replace(/[\\^$.*+?()[\]{}|/]/g, '\\$&');
-
-/** A pattern for the phrase where it is not part of a longer word, in any letter case. */
-export function wholePhrase(phrase: string): RegExp {
-  const edge = (character: RegExp, guard: string) => (character.test(phrase) ? guard : '');
-  return new RegExp(
-    `${edge(/^[\p{L}\p{N}]/u, '(?<![\\p{L}\\p{N}])')}${escapeRegExp(phrase)}${edge(/[\p{L}\p{N}]$/u, '(?![\\p{L}\\p{N}])')}`,
-    'iu',
-  );
-}
 
 /** The first mention's range of tokens. The tokenizer gives no offsets, so they are counted from what comes before. */
 function mentionOf(tokenizer: Tokenizer, text: string, phrase: string): [start: number, end: number][] {
-  const found = wholePhrase(phrase).exec(text) ?? new RegExp(escapeRegExp(phrase), 'iu').exec(text);
-  if (!found) return [];
+  const found = findLoosely(text, phrase);
   const tokensBefore = (index: number) => tokenizer.encode(text.slice(0, index).trimEnd()).length;
-  return [[tokensBefore(found.index), tokensBefore(found.index + found[0].length)]];
+  return found ? [[tokensBefore(found[0]), tokensBefore(found[1])]] : [];
 }
 
 /**

@@ -62,7 +62,7 @@ export class Predictor<
     })();
     for (const batch of splitByTokens(examples, ({ tokens }) => tokens, this.settings.maxTokens)) {
       signal?.throwIfAborted();
-      yield await model.predict(batch);
+      yield await model.predict(batch, signal);
     }
   }
 

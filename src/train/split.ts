@@ -2,6 +2,8 @@ import { InputError } from '../errors';
 import { Random } from '../nn/random';
 import type { Row } from './task';
 
+export type Split = 'train' | 'valid' | 'test';
+
 /** Sentences that differ only in case, spacing or punctuation count as one. */
 export const sentenceKey = (sentence: string): string => sentence.toLowerCase().replace(/[^\p{L}\p{N}]/gu, '');
 

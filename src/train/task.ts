@@ -31,7 +31,7 @@ export interface TaskModel<R extends Row, E extends Example, Prediction> {
   encode(row: R): E;
   /** The mean over the examples' terms. `random` turns dropout on. */
   loss(examples: E[], random?: Random): Tensor;
-  predict(examples: E[]): Promise<Prediction[]>;
+  predict(examples: E[], signal?: AbortSignal): Promise<Prediction[]>;
 }
 
 /** The settings that end in `Column`, which name the columns of the user's table. */
@@ -53,9 +53,13 @@ export interface Task<
 > {
   name: string;
   schema: z.ZodObject & z.ZodType<S>;
+  /** The settings, besides those of the runtime, that may be changed after training. */
+  adjustable?: string[];
   /** Settings that depend on the checkpoint, whose hub id or folder is `model`. */
   defaults(model: string, architecture: Architecture): Partial<S> & { epochs: number };
   read(source: ByteSource, options: ReadOptions): Promise<R[]>;
+  /** Rows to train on besides these. */
+  augment?(rows: R[], settings: S): R[];
   build(
     parameters: Parameters,
     architecture: Architecture,

@@ -110,7 +110,9 @@ export async function train<S extends TrainSettings, R extends Row, E extends Ex
   const { parameters, model } = predictor;
   let loop: Loop<S, R, E, Prediction> | undefined;
   try {
-    const [examples, heldOut] = [data.train, data.valid].map((rows) => rows.map((row) => model.encode(row)));
+    const [examples, heldOut] = [[...data.train, ...(task.augment?.(data.train, settings) ?? [])], data.valid].map(
+      (rows) => rows.map((row) => model.encode(row)),
+    );
     const manifest: Manifest = {
       format: FORMAT,
       task: task.name,

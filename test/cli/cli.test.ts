@@ -109,6 +109,32 @@ test('predict needs no labels, takes other column names, and reports shortened r
   assert.match(stderr, '1 rows were too long');
 });
 
+test('gcre trains with augmentation, and evaluates and predicts under either decoding', async () => {
+  const out = newOut();
+  const settings = ['--max-steps', '2', '--set', 'maxOutput=8', '--set', 'augment=0.5'];
+  const { stderr } = await versus([
+    'train',
+    'gcre',
+    '--model',
+    tinyPath('gpt2'),
+    '--data',
+    'sample',
+    '--out',
+    out,
+    ...settings,
+  ]);
+  assert.match(stderr, '264 rows to train on');
+  const { precision, recall, f1, rows } = await json('eval', out, '--test', testFile, '--set', 'decoding=filter');
+  assert.equal([precision, recall, f1, rows], [0, 0, 0, 30]);
+  const { stdout } = await versus(['predict', out, fileWith('Sentence\nA beats B\nA beats B\n')]);
+  assert.equal(
+    jsonLines(stdout).map(({ relations }) => Array.isArray(relations)),
+    [true, true],
+  );
+  await assertRefused(['eval', out, '--data', 'sample', '--swap'], /--swap is for cort/);
+  await assertRefused(['eval', out, '--data', 'sample', '--set', 'prompt=x'], /no setting "prompt" here/);
+});
+
 async function untilLogged(out, steps) {
   const log = join(out, 'log.jsonl');
   for (let waited = 0; !existsSync(log) || readFileSync(log, 'utf8').split('\n').length <= steps; waited += 5) {

@@ -4,10 +4,10 @@ import { test } from 'uvu';
 import * as assert from 'uvu/assert';
 import { chooseKernels } from '../../src/gpu/choice';
 import { loadWeights } from '../../src/models/checkpoint';
+import { languageLoss } from '../../src/models/loss';
 import { AdamW } from '../../src/nn/adamw';
 import { Parameters, sliceOf } from '../../src/nn/parameters';
 import { range } from '../../src/numbers';
-import { languageLoss } from '../../src/tasks/verify/compute';
 import { readInputs } from '../../src/tasks/verify/inputs';
 import { verify } from '../../src/tasks/verify/verify';
 import { takeStep } from '../../src/train/step';
@@ -44,10 +44,11 @@ async function trainTiny(name, precision, steps, optimizerOptions = {}) {
   return { parameters, results, losses: results.map(({ loss }) => loss) };
 }
 
-for (const name of ['bert', 'roberta']) {
+for (const name of ['bert', 'roberta', 'xlnet', 'gpt2']) {
   test(`${name}: hidden states, logits, loss and every gradient`, async () => {
     const gradients = (await assertVerifies(name)).filter((tensor) => tensor.name.startsWith('grad.'));
-    assert.is(gradients.length, (await tiny(name)).weights.tensors.size);
+    const stored = [...(await tiny(name)).weights.tensors.keys()];
+    assert.is(gradients.length, stored.filter((weight) => !weight.endsWith('mask_emb')).length);
   });
 
   test(`${name}: the same in parts of at most 20 tokens`, () => assertVerifies(name, { maxTokens: 20 }));

@@ -65,6 +65,7 @@ export const MATMUL_CASES = [
   matmulCase('nt', [65, 63, 769], { bias: true, activation: 'gelu', residual: true }),
   matmulCase('nn', [64, 68, 520], { bias: true, activation: 'gelu_tanh' }),
   matmulCase('tn', [64, 68, 36], { residual: true }),
+  matmulCase('nn', [31, 9, 4099], { bias: true }),
 ];
 
 const elementwiseCases = (shape) => [
@@ -158,6 +159,28 @@ export function attentionCase(lengths, heads, size, { causal, mask, fill, note =
   };
 }
 
+/** XLNet's attention. Two distances more than the longest sequence needs lie unused at each end. */
+export function relativeAttentionCase(lengths, heads, size, mask) {
+  const [hidden, tokens] = [heads * size, total(lengths)];
+  const segments = range(tokens).map((token) => (token >> 1) % 3);
+  const small = (noise) => noise / 2;
+  return {
+    name: `relative attention over ${lengths}, ${heads} heads of ${size} ${describe({ mask })}`,
+    inputs: [
+      { shape: [tokens, 3 * hidden], fill: small },
+      { shape: [2 * Math.max(...lengths) + 3, hidden], fill: small },
+      { shape: [3, hidden], f32: true, fill: small },
+      { shape: [2, hidden], f32: true, fill: small },
+    ],
+    run: (qkv, keys, biases, segmentKeys) => {
+      const relative = { keys, biases, segmentKeys, segments: qkv.like([tokens], 'u32').write(segments) };
+      return attention(qkv, packSequences(qkv.device, lengths), { heads, mask, relative });
+    },
+    want: (qkv, keys, biases, segmentKeys) =>
+      host.attention(qkv, lengths, { heads, mask, relative: { keys, biases, segmentKeys, segments } }),
+  };
+}
+
 const extreme = (noise) => 10_000 * Math.sign(noise);
 /** Queries and keys of ±100 in one dimension of 1, so that scores are exactly ±10,000. */
 const extremeScores = (noise, i) => (i % 3 < 2 ? 100 * Math.sign(noise) : noise);
@@ -175,6 +198,8 @@ export const OTHER_CASES = [
   attentionCase([65, 1, 3, 63], 2, 16, { causal: true, mask: MASK }),
   attentionCase([3, 33], 3, 3, { mask: MASK }),
   attentionCase([9, 3], 1, 64),
+  relativeAttentionCase([1, 3, 33, 9], 2, 16, MASK),
+  relativeAttentionCase([65, 63], 2, 3),
 
   layerNormCase([3, 769], { note: ' on constant rows', fill: (_, i) => [7.3, -1000.1, 0][Math.floor(i / 769)] }),
   layerNormCase([3, 768], { note: ' with one channel at 800', fill: (noise, i) => (i % 768 ? noise : 800) }),

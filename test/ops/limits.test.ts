@@ -18,7 +18,7 @@ import { matmul } from '../../src/ops/matmul';
 import { assertClose } from '../support/assert';
 import { check } from '../support/check';
 import { testDevice, withFields } from '../support/suite';
-import { attentionCase, layerNormCase, matmulCase, OTHER_CASES } from './cases';
+import { attentionCase, layerNormCase, matmulCase, OTHER_CASES, relativeAttentionCase } from './cases';
 
 const device = await testDevice();
 const random = new Random('limits');
@@ -30,6 +30,7 @@ const SPLIT_CASES = [
     matmulCase(form, [132, 128, 136], { bias: true, activation: 'gelu' }),
   ]),
   ...OTHER_CASES.filter(({ name }) => /769(,63| rows| pairs)/.test(name)),
+  relativeAttentionCase([33, 3, 31, 1, 33, 31], 2, 16),
   attentionCase([65, 3, 63, 1, 65, 63], 2, 16, { causal: true, mask: { rate: 0.3, key: 1 } }),
 ];
 for (const cpu of [true, false]) {

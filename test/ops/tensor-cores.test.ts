@@ -17,7 +17,7 @@ for (const one of MATMUL_CASES) ifAble(one.name, () => check(device, one, 'f16')
 
 ifAble('f16 products take the tensor variant, and f32 ones do not', async () => {
   const kernelsAt = async (precision) =>
-    (await profile(device, () => check(device, MATMUL_CASES[0], precision))).map(({ kernel }) => kernel);
+    (await profile(device, () => check(device, matmulCase('nt', [9, 9, 9]), precision))).map(({ kernel }) => kernel);
   assert.ok((await kernelsAt('f16')).includes('matmul/tensor'));
   assert.not.ok((await kernelsAt('f32')).includes('matmul/tensor'));
 });

@@ -38,13 +38,32 @@ export function layerNorm(row, weight, bias, eps) {
   return centred.map((value, j) => add(mul(mul(value, scale), weight[j]), bias[j]));
 }
 
-export function attention(qkv, lengths, { heads, causal, mask }) {
+export function attention(qkv, lengths, { heads, causal, mask, relative }) {
   const size = qkv[0].length / 3 / heads;
   const part = (token, which, head) =>
     qkv[token].slice((which * heads + head) * size, (which * heads + head + 1) * size);
+  const score = (query, key, head) => {
+    const [q, k] = [part(query, 0, head), part(key, 1, head)];
+    if (!relative) return dot(q, k);
+    const { keys, biases, segmentKeys, segments } = relative;
+    const ofHead = (row) => row.slice(head * size, (head + 1) * size);
+    const others = [
+      k,
+      ofHead(keys[(keys.length - 1) / 2 + query - key]),
+      ofHead(segmentKeys[Number(segments[query] !== segments[key])]),
+    ];
+    return sum(
+      others.map((other, i) =>
+        dot(
+          ofHead(biases[i]).map((bias, d) => add(q[d], bias)),
+          other,
+        ),
+      ),
+    );
+  };
   const attend = (start, length, query, head) => {
     const keys = range(causal ? query + 1 : length);
-    const scores = keys.map((key) => mul(dot(part(start + query, 0, head), part(start + key, 1, head)), size ** -0.5));
+    const scores = keys.map((key) => mul(score(start + query, start + key, head), size ** -0.5));
     const kept = (key) => (mask ? factor(mix(mix(mix((start + query) * heads + head) + mask.key) + key), mask) : 1);
     const weights = softmax(scores).map((weight, key) => mul(weight, kept(key)));
     return transpose(keys.map((key) => part(start + key, 2, head))).map((values) => dot(weights, values));

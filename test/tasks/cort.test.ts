@@ -42,7 +42,7 @@ async function reference(name) {
   return { predictor, rows, want: (key) => tensors.get(key).read() };
 }
 
-for (const name of ['bert', 'roberta']) {
+for (const name of ['bert', 'roberta', 'xlnet']) {
   // 150 tokens cut the five rows into unequal parts.
   for (const maxTokens of [4096, 150]) {
     test(`${name}: the loss and every gradient match the paper's equations in PyTorch, in parts of ${maxTokens} tokens`, async () => {
@@ -157,6 +157,7 @@ test("the paper's checkpoints get its Appendix A.1, and others the usual weights
   };
   assert.equal(recipe('FacebookAI/roberta-base'), [1e-5, 0.5, 0.5, 1, 0.1]);
   assert.equal(recipe('bert-base-uncased'), [1e-4, 0.9, 0.1, 1, 0]);
+  assert.equal(recipe('xlnet/xlnet-base-cased'), [1e-5, 1, 1, 1, 0.1]);
   assert.equal(recipe('google-bert/bert-base-cased').slice(1), [0.5, 0.5, 1, 0.1]);
 });
 

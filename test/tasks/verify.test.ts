@@ -19,6 +19,7 @@ const twoPercentOff = withValues((value) => 1.02 * value);
 
 async function failures(list, checkpoint, options) {
   const reference = await readSafetensors(sourceOf('reference', safetensorsOf(list)));
+  reference.metadata.computed_in = 'float64';
   const { passed, tensors } = await verify(device, checkpoint ?? (await tiny('bert')), reference, options);
   const failed = tensors.filter((tensor) => !tensor.passed);
   assert.is(passed, !failed.length);
@@ -81,7 +82,7 @@ test('bad inputs are input errors', async () => {
           withValues(() => 7),
         ),
       ),
-    /label on padding, at row 1, column 0/,
+    /scored from padding, at row 1, column 0/,
     InputError,
   );
   await assertRejects(
@@ -112,10 +113,10 @@ test('under another head, the encoder is checked', async () => {
   );
 });
 
-for (const model of ['FacebookAI/roberta-base', 'google-bert/bert-base-uncased']) {
+for (const model of ['FacebookAI/roberta-base', 'google-bert/bert-base-uncased', 'openai-community/gpt2']) {
   test(`the real ${model} matches, and a 2% error is caught`, async () => {
     const stored = await entriesOf(tinyPath('hub'), `${model.replace('/', '--')}.safetensors`);
-    const gradient = stored.find(({ name }) => name.includes('layer.5.output.LayerNorm.weight')).name;
+    const gradient = stored.find(({ name }) => /\.5\.(output\.LayerNorm|ln_2)\.weight/.test(name)).name;
     const list = edited('loss', twoPercentOff, edited(gradient, twoPercentOff, stored));
     assert.equal(await names(list, await openCheckpoint(modelFolder(model))), ['loss', gradient]);
   });

@@ -18,6 +18,34 @@ for (const [model, expected] of Object.entries(ids)) {
   });
 }
 
+for (const [model, files] of [
+  ['google-bert/bert-base-cased', ['vocab.txt', 'tokenizer_config.json']],
+  ['openai-community/gpt2', ['vocab.json', 'merges.txt']],
+]) {
+  test(`the same from only ${files.join(' and ')}`, async () => {
+    const whole = modelFolder(model);
+    const tokenizer = await Tokenizer.load({
+      name: model,
+      open: async (file) => (files.includes(file) ? whole.open(file) : undefined),
+    });
+    assert.equal(
+      texts.map((text) => tokenizer.encode(text)),
+      ids[model],
+    );
+    assert.equal([...tokenizer.files.keys()], files);
+  });
+}
+
+test('byte-level decoding gives back the very text, and prefixes spell its bytes', async () => {
+  const tokenizer = await Tokenizer.load(modelFolder('openai-community/gpt2'));
+  for (const text of texts) assert.is(tokenizer.decode(tokenizer.encode(text)), text);
+  const prefixes = tokenizer.prefixes(new TextEncoder().encode('a café'), 1);
+  assert.equal(
+    prefixes.filter(({ end }) => end !== 6).map(({ id }) => tokenizer.decode([id])),
+    [' ', ' c', ' ca', ' caf', ' café'],
+  );
+});
+
 test('special tokens are had by name, and a missing one is an error', async () => {
   const tokenizer = await Tokenizer.load(modelFolder('FacebookAI/roberta-base'));
   assert.equal([tokenizer.special('cls_token', '<s>'), tokenizer.special('mask_token', '<mask>')], [0, 50264]);

@@ -6,6 +6,7 @@ python make_tiny.py
 
 import copy
 import json
+import re
 from pathlib import Path
 
 import torch
@@ -16,13 +17,31 @@ from torch.nn import functional
 HERE = Path(__file__).parent
 SAMPLE = HERE.parent.parent / "src/tasks/cort/sample/train.csv"
 VOCABULARY = 421
-SIZES = {"hidden_size": 32, "num_hidden_layers": 2, "num_attention_heads": 2, "intermediate_size": 52}
+BERT_SIZES = {"hidden_size": 32, "num_hidden_layers": 2, "num_attention_heads": 2, "intermediate_size": 52}
 MODELS = {
-    "bert": (transformers.BertTokenizer, transformers.BertForMaskedLM, {"max_position_embeddings": 96}),
+    "bert": (transformers.BertTokenizer, transformers.BertForMaskedLM, {**BERT_SIZES, "max_position_embeddings": 96}),
     "roberta": (
         transformers.RobertaTokenizer,
         transformers.RobertaForMaskedLM,
-        {"max_position_embeddings": 514, "type_vocab_size": 1, "layer_norm_eps": 1e-5},
+        {**BERT_SIZES, "max_position_embeddings": 514, "type_vocab_size": 1, "layer_norm_eps": 1e-5},
+    ),
+    "xlnet": (
+        transformers.XLNetTokenizer,
+        transformers.XLNetLMHeadModel,
+        {"d_model": 32, "n_layer": 2, "n_head": 2, "d_inner": 52},
+    ),
+    "gpt2": (
+        transformers.GPT2Tokenizer,
+        transformers.GPT2LMHeadModel,
+        {
+            "n_embd": 32,
+            "n_layer": 2,
+            "n_head": 2,
+            "n_positions": 256,
+            "bos_token_id": 0,
+            "eos_token_id": 0,
+            "pad_token_id": 0,
+        },
     ),
 }
 ROBERTA_SPECIALS = {"<s>": 0, "<pad>": 1, "</s>": 2, "<unk>": 3, "<mask>": 4}
@@ -47,10 +66,10 @@ def make_tokenizer(tokenizer_class):
 
 def make_model(model_class, options):
     """Every weight is random and large, so that no bias, gain or nonlinearity can be wrong unnoticed."""
-    model = model_class(model_class.config_class(vocab_size=VOCABULARY, **SIZES, **options)).eval()
+    model = model_class(model_class.config_class(vocab_size=VOCABULARY, **options)).eval()
     with torch.no_grad():
         for name, weight in model.named_parameters():
-            weight.normal_(1 if "norm.weight" in name.lower() else 0, 0.2)
+            weight.normal_(1 if re.search(r"(norm|ln_.)\.weight", name.lower()) else 0, 0.2)
     return model
 
 
@@ -64,8 +83,11 @@ def make_batch(config, lengths, width):
     if len(lengths) > 1:
         ids[0, 1] = config.pad_token_id
     labels = torch.randint_like(ids, VOCABULARY).masked_fill((mask == 0) | (torch.rand(ids.shape) < 0.5), IGNORED)
-    types = torch.randint_like(ids, config.type_vocab_size)
-    return {"input_ids": ids, "attention_mask": mask, "token_type_ids": types, "labels": labels}
+    inputs = {"input_ids": ids, "attention_mask": mask, "labels": labels}
+    if config.model_type != "gpt2":
+        return inputs | {"token_type_ids": torch.randint_like(ids, getattr(config, "type_vocab_size", 3))}
+    labels[:, 1:][mask[:, :-1] == 0] = IGNORED
+    return inputs
 
 
 def adamw_steps(model, inputs):
@@ -91,11 +113,15 @@ def cort_channel(tokenizer, sentence, first, second, aspect):
     def encode(text):
         return tokenizer(text, add_special_tokens=False, split_special_tokens=True).input_ids
 
-    head = [tokenizer.cls_token_id, *encode(sentence), tokenizer.sep_token_id]
+    head = [*encode(sentence), tokenizer.sep_token_id]
     before, after = encode(f" {first or 'others'} is"), encode(f" than {second or 'others'} in {aspect or 'general'}")
     tail = [*before, tokenizer.mask_token_id, *after, tokenizer.sep_token_id]
-    pair_types = tokenizer("a", "b").get("token_type_ids", [0])
-    return head + tail, [0] * len(head) + [pair_types[-1]] * len(tail)
+    pair = tokenizer.backend_tokenizer.encode("a", "b")
+    at = pair.ids.index(tokenizer.cls_token_id)
+    ids, types = head + tail, [0] * len(head) + [pair.type_ids[-2]] * len(tail)
+    if at == 0:
+        return [tokenizer.cls_token_id, *ids], [pair.type_ids[at], *types]
+    return [*ids, tokenizer.cls_token_id], [*types, pair.type_ids[at]]
 
 
 def cort(encoder, tokenizer):
@@ -140,7 +166,8 @@ def main():
         save(inputs | expected(model, inputs), folder / "reference.safetensors")
         save(adamw_steps(model, inputs), folder / "adamw.safetensors")
         described = {"rows": json.dumps(CORT_ROWS), "settings": json.dumps(CORT_WEIGHTS)}
-        save(cort(model.base_model, tokenizer), folder / "cort.safetensors", described)
+        if name != "gpt2":
+            save(cort(model.base_model, tokenizer), folder / "cort.safetensors", described)
         if name == "roberta":
             longest = make_batch(model.config, [512], 512)
             tensors = expected(model, longest)

@@ -8,7 +8,7 @@ import type { Random } from '../../nn/random';
 import { offsetsOf } from '../../numbers';
 import { add, dropout, reshape, scale } from '../../ops/combine';
 import { crossEntropy } from '../../ops/cross-entropy';
-import { embedding } from '../../ops/embedding';
+import { selectRows } from '../../ops/embedding';
 import { hingeCosine } from '../../ops/hinge-cosine';
 import { softmax } from '../../ops/softmax';
 import type { Tokenizer } from '../../text/tokenizer';
@@ -30,6 +30,7 @@ export function cortModel(
   settings: CortSettings,
 ): TaskModel<CortRow, CortExample, CortPrediction> {
   const { hiddenSize } = architecture;
+  const encode = prompter(architecture, tokenizer);
   const { body } = architecture.build(parameters, settings);
   const pretrained = parameters.slots.length;
   const classifier = linear(parameters, 'cort.classifier', 2 * hiddenSize, OPINIONS.length);
@@ -54,7 +55,10 @@ export function cortModel(
       .flatMap((opinion) => [opinion, opposite(opinion)])
       .map((opinion) => OPINIONS.indexOf(opinion));
     const weights = examples.flatMap(() => [settings.lambda / examples.length, settings.mu / examples.length]);
-    const masks = embedding({ table: states, ids: channels.map((_, i) => 2 * i + 1) });
+    const masks = selectRows(
+      states,
+      channels.map((_, i) => 2 * i + 1),
+    );
     const contrast = hingeCosine(
       comparator(masks, { dtype: 'f32' }),
       opinions.map((opinion) => opinion === 'same'),
@@ -76,5 +80,5 @@ export function cortModel(
     });
   }
 
-  return { newSlots: parameters.slots.slice(pretrained), encode: prompter(architecture, tokenizer), loss, predict };
+  return { newSlots: parameters.slots.slice(pretrained), encode, loss, predict };
 }

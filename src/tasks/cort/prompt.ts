@@ -1,4 +1,5 @@
-// CORT's two inputs for a row: [CLS] sentence [SEP] t1 is [MASK] than t2 in aspect [SEP], and the same with t1 and t2 swapped.
+// CORT's two inputs for a row: [CLS] sentence [SEP] t1 is [MASK] than t2 in aspect [SEP], and the same with t1 and t2
+// swapped. XLNet has its [CLS] last.
 
 import { InputError } from '../../errors';
 import type { Architecture, Tokens } from '../../models/model';
@@ -22,7 +23,9 @@ export interface CortExample extends Example {
 }
 
 export function prompter(architecture: Architecture, tokenizer: Tokenizer): (row: CortRow) => CortExample {
-  const { maxLength, specialTokens, secondType } = architecture;
+  const { maxLength, pair } = architecture;
+  if (!pair) throw new InputError('CORT needs an encoder: a BERT, RoBERTa or XLNet model.');
+  const { specialTokens, secondType, lastClassType } = pair;
   const [cls, sep, mask] = (['cls_token', 'sep_token', 'mask_token'] as const).map((role) =>
     tokenizer.special(role, specialTokens[role]),
   );
@@ -45,14 +48,18 @@ export function prompter(architecture: Architecture, tokenizer: Tokenizer): (row
     const { ids: text, truncated } = keepAround(tokenizer, sentence, [target1, target2], room);
 
     const [primary, mirror] = prompts.map(({ before, after }): Channel => {
-      const first = [cls, ...text, sep];
-      const ids = [...first, ...before, mask, ...after, sep];
-      return {
-        ids,
-        types: ids.map((_, i) => (i < first.length ? 0 : secondType)),
-        cls: 0,
-        mask: first.length + before.length,
-      };
+      const [first, second] = [
+        [...text, sep],
+        [...before, mask, ...after, sep],
+      ];
+      const [ids, types] = [
+        [...first, ...second],
+        [...first.map(() => 0), ...second.map(() => secondType)],
+      ];
+      const at = first.length + before.length;
+      return lastClassType === undefined
+        ? { ids: [cls, ...ids], types: [0, ...types], cls: 0, mask: at + 1 }
+        : { ids: [...ids, cls], types: [...types, lastClassType], cls: ids.length, mask: at };
     });
     return {
       primary,

@@ -19,6 +19,7 @@ export type CortSettings = z.output<typeof CortSettings>;
 const PAPER_RECIPES: [RegExp, Partial<CortSettings>][] = [
   [/^(FacebookAI\/)?roberta-base$/i, { lr: 1e-5 }],
   [/^(google-bert\/)?bert-base-uncased$/i, { lr: 1e-4, lambda: 0.9, mu: 0.1, headDropout: 0 }],
+  [/^(xlnet\/)?xlnet-base-cased$/i, { lr: 1e-5, lambda: 1, mu: 1 }],
 ];
 
 export function cortDefaults(model: string, { hiddenSize }: Architecture) {

@@ -4,12 +4,12 @@ import { scope } from '../../autograd/tape';
 import { type Shape, type Tensor, tensor } from '../../autograd/tensor';
 import { InputError } from '../../errors';
 import { type Checkpoint, loadWeights, plainName } from '../../models/checkpoint';
-import type { Body } from '../../models/model';
+import { languageLoss } from '../../models/loss';
+import type { Body, Head } from '../../models/model';
 import { type Parameters, sliceOf } from '../../nn/parameters';
-import { crossEntropy } from '../../ops/cross-entropy';
 import { splitByTokens } from '../../text/batches';
 import { accumulate } from '../../train/step';
-import type { ReferenceInputs, Sequence } from './inputs';
+import type { ReferenceInputs } from './inputs';
 
 const F16_LOSS_SCALE = 256;
 
@@ -20,20 +20,8 @@ export interface Computed {
   read(): Promise<ArrayLike<number>>;
 }
 
-type Head = (hidden: Tensor) => Tensor;
-
 export const isGradient = (name: string): boolean => name.startsWith('grad.');
 export const needsLabels = (name: string): boolean => name === 'loss' || isGradient(name);
-
-/** The mean cross-entropy of the language-model head over the labelled tokens. */
-export function languageLoss(body: Body, head: Head, batch: Sequence[]): Tensor {
-  const labels = batch.flatMap((sequence) => sequence.labels);
-  const rows = labels.flatMap((label, row) => (label === undefined ? [] : row));
-  return crossEntropy(
-    head(body(batch, { rows })),
-    labels.filter((label) => label !== undefined),
-  );
-}
 
 async function activations(
   { device }: Parameters,

@@ -3,7 +3,8 @@
 import { formatShape } from '../../autograd/tensor';
 import { InputError } from '../../errors';
 import type { TensorFile } from '../../formats/stored';
-import type { Architecture, Tokens } from '../../models/model';
+import type { Labelled } from '../../models/loss';
+import type { Architecture } from '../../models/model';
 import { range } from '../../numbers';
 import { sameShape } from '../../ops/launch';
 import type { Example } from '../../train/task';
@@ -12,15 +13,10 @@ export const INPUT_NAMES = ['input_ids', 'attention_mask', 'token_type_ids', 'po
 
 const IGNORED_LABEL = -100;
 
-export interface Sequence extends Tokens, Example {
-  /** For each token, the label that its logits are scored against, if any. */
-  labels: (number | undefined)[];
-}
-
 export interface ReferenceInputs {
   /** [batch, length], padding included. */
   shape: readonly number[];
-  batch: Sequence[];
+  batch: (Labelled & Example)[];
   /** For each packed token, its index in the padded tensors. */
   places: number[];
 }
@@ -48,10 +44,13 @@ export async function readInputs({ name, tensors }: TensorFile, architecture: Ar
     : rows.flatMap((row) => architecture.positions(row.map((place) => ids[place])));
   const sequences = rows.map((row) => row.filter(isReal)).filter((row) => row.length);
   if (!sequences.length) throw new InputError(`${name} has no token that is not padding.`);
-  const labelAt = (place: number) => (labels[place] === IGNORED_LABEL ? undefined : labels[place]);
+  // A decoder scores each token against the next column's label.
+  const shift = architecture.pair ? 0 : 1;
+  const labelAt = (place: number) =>
+    (place % length) + shift < length && labels[place + shift] !== IGNORED_LABEL ? labels[place + shift] : undefined;
   const batch = sequences.map((row) => ({
     ids: row.map((place) => ids[place]),
-    types: row.map((place) => types[place] ?? 0),
+    types: types.length ? row.map((place) => types[place]) : undefined,
     positions: row.map((place) => allPositions[place]),
     labels: row.map(labelAt),
     tokens: row.length,
@@ -59,10 +58,10 @@ export async function readInputs({ name, tensors }: TensorFile, architecture: Ar
     truncated: false,
   }));
 
-  const padded = labels.findIndex((label, place) => label !== IGNORED_LABEL && !isReal(place));
+  const padded = labels.findIndex((_, place) => labelAt(place) !== undefined && !isReal(place));
   if (padded >= 0) {
     throw new InputError(
-      `${name} has a label on padding, at row ${Math.floor(padded / length)}, column ${padded % length}. Set it to ${IGNORED_LABEL}.`,
+      `${name} has a label that is scored from padding, at row ${Math.floor(padded / length)}, column ${(padded % length) + shift}. Set it to ${IGNORED_LABEL}.`,
     );
   }
   return { shape, batch, places: sequences.flat() };

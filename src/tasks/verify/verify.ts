@@ -14,6 +14,9 @@ import { INPUT_NAMES, type ReferenceInputs, readInputs } from './inputs';
 /** A tensor passes when max|got - want| <= relative · max|want| + floor · (the largest expected gradient, for gradients). */
 export const ALLOWANCES = { f32: { relative: 2e-4, floor: 3e-7 }, f16: { relative: 2e-2, floor: 3e-4 } };
 
+/** PyTorch's f32 softmax loses this much of a gradient for each word of the vocabulary, with a margin of two. */
+const F32_ERROR_PER_WORD = 4e-8;
+
 export interface Comparison {
   name: string;
   passed: boolean;
@@ -91,6 +94,8 @@ export async function verify(
     if (Number.isFinite(largest)) largestGradient = Math.max(largestGradient, largest);
   }
   const { relative, floor } = ALLOWANCES[precision];
+  const ownError =
+    reference.metadata.computed_in === 'float64' ? 0 : F32_ERROR_PER_WORD * checkpoint.architecture.vocabularySize;
 
   const parameters = new Parameters(device, { precision, trainable: expected.some(({ key }) => needsLabels(key)) });
   try {
@@ -106,7 +111,9 @@ export async function verify(
     const tensors: Comparison[] = [];
     for (const { name, stored, key } of expected.sort((a, b) => rank(a.key) - rank(b.key))) {
       const allow = (largest: number) =>
-        (tolerance ?? relative) * largest + (isGradient(name) ? floor * largestGradient : 0);
+        isGradient(name)
+          ? (tolerance ?? Math.max(relative, ownError)) * largest + floor * largestGradient
+          : (tolerance ?? relative) * largest;
       const value = computed.get(key);
       tensors.push(
         value

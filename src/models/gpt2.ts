@@ -1,0 +1,114 @@
+// GPT-2. Its linear layers are stored as [inputs, outputs], and are used that way round.
+
+import { z } from 'zod';
+import { chain } from '../autograd/tape';
+import type { Tensor } from '../autograd/tensor';
+import { type Linear, linear, norm } from '../nn/layers';
+import type { Parameters } from '../nn/parameters';
+import { range } from '../numbers';
+import { attention, packSequences, type Sequences } from '../ops/attention';
+import { add, dropout } from '../ops/combine';
+import { embedding, selectRows } from '../ops/embedding';
+import { matmul } from '../ops/matmul';
+import { activation, assertTied, layerCount, noPrunedHeads, only, rate, size } from './config';
+import type { Architecture, Body, ForwardOptions, Head, Model } from './model';
+
+const Config = z
+  .object({
+    vocab_size: size.default(50257),
+    n_positions: size.default(1024),
+    n_embd: size.default(768),
+    n_layer: layerCount.default(12),
+    n_head: size.default(12),
+    n_inner: size.nullish(),
+    activation_function: activation.default('gelu_tanh'),
+    resid_pdrop: rate.default(0.1),
+    embd_pdrop: rate.default(0.1),
+    attn_pdrop: rate.default(0.1),
+    layer_norm_epsilon: z.number().positive().default(1e-5),
+    tie_word_embeddings: z.boolean().default(true),
+    scale_attn_weights: only(true),
+    scale_attn_by_inverse_layer_idx: only(false),
+    add_cross_attention: only(false),
+    pruned_heads: noPrunedHeads,
+  })
+  .refine((config) => config.n_embd % config.n_head === 0, { path: ['n_head'], error: 'It must divide n_embd' });
+type Config = z.output<typeof Config>;
+
+function block(parameters: Parameters, layer: number, config: Config) {
+  const { n_embd: hidden, n_head: heads, layer_norm_epsilon: eps } = config;
+  const [name, inner] = [`transformer.h.${layer}`, config.n_inner ?? 4 * hidden];
+  const conv1d = (part: string, inputs: number, outputs: number) =>
+    linear(parameters, `${name}.${part}`, inputs, outputs, 'nn');
+  const ln1 = norm(parameters, `${name}.ln_1`, hidden, eps);
+  const qkv = conv1d('attn.c_attn', hidden, 3 * hidden);
+  const attentionOutput = conv1d('attn.c_proj', hidden, hidden);
+  const ln2 = norm(parameters, `${name}.ln_2`, hidden, eps);
+  const intermediate = conv1d('mlp.c_fc', hidden, inner);
+  const output = conv1d('mlp.c_proj', inner, hidden);
+
+  return (input: Tensor, sequences: Sequences, { random, rows, cache }: ForwardOptions): Tensor => {
+    // Without dropout, the product's epilogue adds the residual.
+    const join = (residual: Tensor, project: Linear, x: Tensor) => {
+      const mask = random?.dropout(config.resid_pdrop);
+      return mask ? add(residual, project(x), mask) : project(x, { residual, dtype: 'f32' });
+    };
+    const projected = qkv(ln1(input)); // [tokens, 3 · hidden]
+    const mixed =
+      cache?.(layer, projected, heads) ??
+      attention(projected, sequences, { heads, causal: true, mask: random?.dropout(config.attn_pdrop) });
+    const x = join(selectRows(input, rows), attentionOutput, selectRows(mixed, rows));
+    return join(x, output, intermediate(ln2(x), { activation: config.activation_function }));
+  };
+}
+
+function build(parameters: Parameters, config: Config): Model {
+  const { n_embd: hidden } = config;
+  const words = parameters.add('transformer.wte.weight', [config.vocab_size, hidden], 'matrix');
+  const positions = parameters.add('transformer.wpe.weight', [config.n_positions, hidden], 'table');
+  const blocks = range(config.n_layer).map((layer) => block(parameters, layer, config));
+  const finalNorm = norm(parameters, 'transformer.ln_f', hidden, config.layer_norm_epsilon);
+
+  const body: Body = (batch, options = {}) => {
+    const sequences = packSequences(
+      parameters.device,
+      batch.map(({ ids }) => ids.length),
+    );
+    const embedded = embedding(
+      { table: words, ids: batch.flatMap(({ ids }) => ids) },
+      { table: positions, ids: batch.flatMap(({ ids, positions }) => positions ?? range(ids.length)) },
+      // GPT-2 looks segment ids up among its words.
+      ...(batch[0].types ? [{ table: words, ids: batch.flatMap(({ types }) => types ?? []) }] : []),
+    );
+    const layers = blocks.map(
+      (apply, i) => (x: Tensor) =>
+        i < blocks.length - 1
+          ? apply(x, sequences, { ...options, rows: undefined })
+          : finalNorm(apply(x, sequences, options)),
+    );
+    return chain(dropout(embedded, options.random?.dropout(config.embd_pdrop)), layers, options.onHidden);
+  };
+
+  const addHead = (): Head => {
+    assertTied(config);
+    return (states, ids) => matmul(states, selectRows(words, ids), { form: 'nt', dtype: 'f32' });
+  };
+  return { body, addHead };
+}
+
+export const gpt2 = Config.transform(
+  (config): Architecture => ({
+    className: 'GPT2LMHeadModel',
+    prefix: 'transformer',
+    hiddenSize: config.n_embd,
+    layers: config.n_layer,
+    vocabularySize: config.vocab_size,
+    maxLength: config.n_positions,
+    positions: (ids) => range(ids.length),
+    build: (parameters, { dropout } = {}) =>
+      build(
+        parameters,
+        dropout === undefined ? config : { ...config, resid_pdrop: dropout, embd_pdrop: dropout, attn_pdrop: dropout },
+      ),
+  }),
+);

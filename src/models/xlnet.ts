@@ -1,0 +1,138 @@
+// XLNet's content stream, with no memory and no permutation: an encoder with relative positions and segments.
+
+import { z } from 'zod';
+import { chain } from '../autograd/tape';
+import { type Tensor, tensor } from '../autograd/tensor';
+import { linear, norm } from '../nn/layers';
+import type { Parameters } from '../nn/parameters';
+import { range } from '../numbers';
+import { attention, packSequences, type Sequences } from '../ops/attention';
+import { cast, dropout, reshape } from '../ops/combine';
+import { embedding, selectRows } from '../ops/embedding';
+import { matmul } from '../ops/matmul';
+import { activation, assertTied, layerCount, noPrunedHeads, only, rate, size } from './config';
+import type { Architecture, Body, ForwardOptions, Model } from './model';
+
+/** XLNet has no limit of its own. This is the length that it was pretrained on. */
+const MAX_LENGTH = 512;
+
+const Config = z
+  .object({
+    vocab_size: size.default(32000),
+    d_model: size.multipleOf(2),
+    n_layer: layerCount,
+    n_head: size,
+    d_inner: size,
+    ff_activation: activation.default('gelu'),
+    dropout: rate.default(0.1),
+    layer_norm_eps: z.number().positive().default(1e-12),
+    clamp_len: z.int().default(-1),
+    tie_word_embeddings: z.boolean().default(true),
+    attn_type: only('bi'),
+    bi_data: only(false),
+    pruned_heads: noPrunedHeads,
+  })
+  .refine((config) => config.d_model % config.n_head === 0, { path: ['n_head'], error: 'It must divide d_model' });
+type Config = z.output<typeof Config>;
+
+/** The constant encodings of the distances from 1 - length to length - 1, with their angles rounded as PyTorch's are. */
+function sinusoids({ d_model: hidden, clamp_len: clamp }: Config, length: number): Float32Array {
+  const { fround } = Math;
+  const frequencies = range(hidden / 2).map((i) => fround(1 / fround(10_000 ** fround((2 * i) / hidden))));
+  const table = new Float32Array((2 * length - 1) * hidden);
+  for (const row of range(2 * length - 1)) {
+    const distance = row + 1 - length;
+    const clamped = clamp > 0 ? Math.max(-clamp, Math.min(distance, clamp)) : distance;
+    frequencies.forEach((frequency, i) => {
+      table[row * hidden + i] = Math.sin(fround(clamped * frequency));
+      table[row * hidden + hidden / 2 + i] = Math.cos(fround(clamped * frequency));
+    });
+  }
+  return table;
+}
+
+/** What every layer needs to know of a batch. */
+interface Layout {
+  sequences: Sequences;
+  encodings: Tensor;
+  segments: Tensor;
+}
+
+function block(parameters: Parameters, name: string, config: Config) {
+  const { d_model: hidden, d_inner: inner, n_head: heads, layer_norm_eps: eps } = config;
+  const { precision: dtype } = parameters;
+  const perHead = [heads, hidden / heads];
+  const named = (...parts: string[]) => parts.map((part) => `${name}.rel_attn.${part}`);
+  const stacked = parameters.add(named('q', 'k', 'v'), [hidden, ...perHead], 'table');
+  const [o, r] = named('o', 'r').map((part) => parameters.add(part, [hidden, ...perHead], 'matrix'));
+  const biases = parameters.add(named('r_w_bias', 'r_r_bias', 'r_s_bias'), perHead, 'table');
+  const segmentKeys = parameters.add(named('seg_embed'), [2, ...perHead], 'table');
+  const attentionNorm = norm(parameters, `${name}.rel_attn.layer_norm`, hidden, eps);
+  const intermediate = linear(parameters, `${name}.ff.layer_1`, hidden, inner);
+  const output = linear(parameters, `${name}.ff.layer_2`, inner, hidden);
+  const outputNorm = norm(parameters, `${name}.ff.layer_norm`, hidden, eps);
+  // q, k and v are each [inputs, outputs]. Interleaving their rows sets them side by side, for one product.
+  const sideBySide = range(3 * hidden).map((row) => (row % 3) * hidden + Math.floor(row / 3));
+
+  return (input: Tensor, { sequences, encodings, segments }: Layout, { random, rows }: ForwardOptions): Tensor => {
+    const mask = () => random?.dropout(config.dropout);
+    const qkv = matmul(input, cast(reshape(selectRows(stacked, sideBySide), [hidden, 3 * hidden]), dtype));
+    const relative = { keys: matmul(encodings, r), biases, segmentKeys, segments };
+    const mixed = attention(qkv, sequences, { heads, mask: mask(), relative }); // [tokens, hidden]
+    const x = attentionNorm(matmul(selectRows(mixed, rows), o, { form: 'nt' }), {
+      residual: selectRows(input, rows),
+      mask: mask(),
+    });
+    return outputNorm(output(dropout(intermediate(x, { activation: config.ff_activation }), mask())), {
+      residual: x,
+      mask: mask(),
+    });
+  };
+}
+
+function build(parameters: Parameters, config: Config): Model {
+  const { device } = parameters;
+  const words = parameters.add('transformer.word_embedding.weight', [config.vocab_size, config.d_model], 'table');
+  const blocks = range(config.n_layer).map((i) => block(parameters, `transformer.layer.${i}`, config));
+
+  const body: Body = (batch, { random, rows, onHidden } = {}) => {
+    const drop = (x: Tensor) => dropout(x, random?.dropout(config.dropout));
+    const lengths = batch.map(({ ids }) => ids.length);
+    const longest = lengths.reduce((a, b) => Math.max(a, b));
+    const types = batch.flatMap(({ ids, types }) => types ?? ids.map(() => 0));
+    const layout = {
+      sequences: packSequences(device, lengths),
+      encodings: drop(tensor(device, sinusoids(config, longest), [2 * longest - 1, config.d_model])),
+      segments: tensor(device, types, [types.length], 'u32'),
+    };
+    const layers = blocks.map(
+      (apply, i) => (x: Tensor) => apply(x, layout, { random, rows: i === blocks.length - 1 ? rows : undefined }),
+    );
+    return drop(chain(drop(embedding({ table: words, ids: batch.flatMap(({ ids }) => ids) })), layers, onHidden));
+  };
+
+  const addHead = () => {
+    assertTied(config);
+    const bias = parameters.add('lm_loss.bias', [config.vocab_size], 'bias');
+    return (states: Tensor) => matmul(states, words, { form: 'nt', bias });
+  };
+  return { body, addHead };
+}
+
+export const xlnet = Config.transform(
+  (config): Architecture => ({
+    className: 'XLNetModel',
+    prefix: 'transformer',
+    hiddenSize: config.d_model,
+    layers: config.n_layer,
+    vocabularySize: config.vocab_size,
+    maxLength: MAX_LENGTH,
+    pair: {
+      specialTokens: { cls_token: '<cls>', sep_token: '<sep>', mask_token: '<mask>' },
+      secondType: 1,
+      lastClassType: 2,
+    },
+    positions: (ids) => range(ids.length),
+    build: (parameters, { dropout = config.dropout } = {}) => build(parameters, { ...config, dropout }),
+  }),
+);

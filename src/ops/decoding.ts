@@ -1,0 +1,64 @@
+// The ops that only decoding needs. None has a gradient.
+
+import { empty, type Tensor, tensor } from '../autograd/tensor';
+import type { Device, Precision } from '../gpu/device';
+import { offsetsOf } from '../numbers';
+import { assertIndices } from './embedding';
+import { assertShapes, launch, launchRows, rowSettings, rowsOf, spansOf } from './launch';
+
+/** Room for one layer's keys and values. */
+export const emptyCache = (device: Device, tokens: number, hidden: number, precision: Precision): Tensor =>
+  empty(device, [tokens, 2 * hidden], precision);
+
+/** Stores each token's keys and values. A row of `places` is the cache's row for the sequence's first token, then for this one. */
+export function remember(cache: Tensor, qkv: Tensor, places: Tensor): void {
+  const agrees = 3 * cache.width === 2 * qkv.width && cache.dtype === qkv.dtype && places.shape[0] === qkv.shape[0];
+  assertShapes('remember', agrees, 'the cache must be as wide as the keys and values, and each token needs a place', {
+    cache,
+    qkv,
+    places,
+  });
+  launchRows('attention/remember', qkv.width / 3, { qkv, places }, { tensors: { cache }, bytes: qkv.bytes });
+}
+
+/** Each token attends to its sequence's rows of the cache, up to its own. */
+export function attendToCache(cache: Tensor, qkv: Tensor, places: Tensor, heads: number): Tensor {
+  const { device } = qkv;
+  const y = qkv.like([qkv.shape[0], qkv.width / 3]);
+  const HEAD_SIZE = y.width / heads;
+  for (const span of spansOf(device, qkv.shape[0], [qkv, places, y])) {
+    launch(device, 'attention/decode', span.count * heads, {
+      settings: { ...rowSettings(device, HEAD_SIZE), HEAD_SIZE },
+      tensors: { ...rowsOf({ qkv, places, y }, span), cache },
+      params: { heads, width: 0 },
+    });
+  }
+  return y;
+}
+
+/** What `argmax` gives for a row with an infinity or a NaN. */
+export const NOT_FINITE = 0xffffffff;
+
+/** The column of each row's largest value, the first if several are equal. `allowed` lists the columns that each row may choose. */
+export function argmax(x: Tensor, allowed?: readonly (readonly number[])[]): Tensor {
+  const { device, width, shape } = x;
+  const agrees =
+    shape.length === 2 &&
+    width <= 2 ** 24 &&
+    (!allowed || (allowed.length === shape[0] && allowed.every(({ length }) => length)));
+  assertShapes('argmax', agrees, 'x must be a matrix, with a column to choose in every row', { x });
+  const y = x.like([shape[0]], 'u32');
+  const [columns, offsets] = [allowed?.flat() ?? [], offsetsOf(allowed?.map(({ length }) => length) ?? [])];
+  assertIndices('argmax', columns, width);
+  const ranges =
+    allowed &&
+    tensor(
+      device,
+      allowed.flatMap((_, row) => offsets.slice(row, row + 2)),
+      [shape[0], 2],
+      'u32',
+    );
+  const candidates = allowed && tensor(device, columns, [columns.length], 'u32');
+  launchRows('reduce/argmax', width, { x, ranges, y }, { settings: { VEC: 1 }, tensors: { candidates } });
+  return y;
+}

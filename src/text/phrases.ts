@@ -1,0 +1,30 @@
+// Finds phrases in a text, in any letter case.
+
+/** Indices into a string, as `slice` takes them. */
+export type TextSpan = [start: number, end: number];
+
+const WORD_CHARACTER = /[\p{L}\p{N}]/u;
+
+/** Whether `index` is the edge of a character, with its accents, and is not inside a word. */
+export function isBoundary(text: string, index: number): boolean {
+  const [before, after] = [text.slice(Math.max(0, index - 2), index), text.slice(index, index + 2)];
+  if (/^[\p{M}\udc00-\udfff]/u.test(after)) return false;
+  return !(/[\p{L}\p{N}\p{M}]$/u.test(before) && WORD_CHARACTER.test([...after][0] ?? ''));
+}
+
+/** Every place where the phrase occurs, overlaps included, whether or not it is part of a longer word. */
+function* occurrences(text: string, phrase: string): Generator<TextSpan> {
+  const pattern = new RegExp(`(?=(${phrase.replace(/[\\^$.*+?()[\]{}|/]/g, '\\$&')}))`, 'giu');
+  for (const { index, 1: found } of phrase ? text.matchAll(pattern) : []) yield [index, index + found.length];
+}
+
+/** The first occurrence from `from` on that starts and ends on word boundaries. */
+export function findPhrase(text: string, phrase: string, from = 0): TextSpan | undefined {
+  for (const span of occurrences(text, phrase))
+    if (span[0] >= from && span.every((index) => isBoundary(text, index))) return span;
+  return undefined;
+}
+
+/** The same or, failing that, the first occurrence inside a word. */
+export const findLoosely = (text: string, phrase: string): TextSpan | undefined =>
+  findPhrase(text, phrase) ?? occurrences(text, phrase).next().value;
