@@ -17,8 +17,7 @@ const precision = device.resolve('auto');
 const parameters = new versus.Parameters(device, { precision, trainable: true });
 const task = cort.build(parameters, checkpoint.architecture, await versus.Tokenizer.load(checkpoint.folder), settings);
 const random = new versus.Random('step');
-parameters.initialize(random, task.newSlots);
-await versus.loadWeights(parameters, checkpoint, parameters.slots.slice(0, -task.newSlots.length));
+await versus.loadWeights(parameters, checkpoint, task.initialize(random));
 const optimizer = new versus.AdamW(parameters);
 
 const examples = random.shuffled(rows).map(task.encode);

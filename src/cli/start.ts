@@ -18,7 +18,7 @@ const out = `runs/sample-${number}`;
 
 await runProgram(() => {
   note(`Training CORT from ${MODEL} on the embedded sample (made-up, model-labelled sentences).`);
-  return runTraining(TASKS.cort, { model: MODEL, data: 'sample', out, set: { batchSize: 8 } }, async (_, device) => {
+  return runTraining(TASKS.cort, { model: MODEL, data: 'sample', out }, async (_, device) => {
     const predictor = await (await openRun(diskStore(out), cort)).load(device);
     const rows = await cort.read(await openDataset('sample', 'test'), { labelled: true });
     const { accuracy } = await predictor.evaluate(rows);

@@ -18,10 +18,14 @@ function* occurrences(text: string, phrase: string): Generator<TextSpan> {
   for (const { index, 1: found } of phrase ? text.matchAll(pattern) : []) yield [index, index + found.length];
 }
 
-/** The first occurrence from `from` on that starts and ends on word boundaries. */
+/** The occurrences that start and end on word boundaries. */
+export function* mentions(text: string, phrase: string): Generator<TextSpan> {
+  for (const span of occurrences(text, phrase)) if (span.every((index) => isBoundary(text, index))) yield span;
+}
+
+/** The first of those from `from` on. */
 export function findPhrase(text: string, phrase: string, from = 0): TextSpan | undefined {
-  for (const span of occurrences(text, phrase))
-    if (span[0] >= from && span.every((index) => isBoundary(text, index))) return span;
+  for (const span of mentions(text, phrase)) if (span[0] >= from) return span;
   return undefined;
 }
 

@@ -8,9 +8,10 @@ import { Random } from '../nn/random';
 import { sum } from '../numbers';
 import type { Predictor } from './predictor';
 import { LOG, loadProgress, type Position, rewindLog, saveProgress } from './record';
+import { Schedule } from './schedule';
 import type { TrainSettings } from './settings';
-import { Schedule, type StepResult, takeStep } from './step';
-import type { Example, Row } from './task';
+import { type StepResult, takeStep } from './step';
+import type { Data, Example, Row } from './task';
 
 export type Validation = Position['validations'][number];
 
@@ -34,7 +35,7 @@ export const bestOf = (validations: Validation[], key: string): Validation =>
 
 export class Loop<S extends TrainSettings, R extends Row, E extends Example, Prediction> {
   private readonly optimizer: AdamW;
-  private readonly schedule: Schedule<E>;
+  private readonly schedule: Schedule<R>;
   private position: Position = { step: 0, validations: [], seconds: 0 };
   /** Steps that the GPU has been given, and that are not logged yet. */
   private readonly pending: { step: number; tokens: number; result: Promise<StepResult> }[] = [];
@@ -44,13 +45,12 @@ export class Loop<S extends TrainSettings, R extends Row, E extends Example, Pre
 
   constructor(
     private readonly predictor: Predictor<S, R, E, Prediction>,
-    examples: E[],
-    private readonly valid: R[],
+    private readonly data: Data<R>,
     private readonly store: Store,
     private readonly hooks: Hooks,
   ) {
     this.optimizer = new AdamW(predictor.parameters, predictor.settings);
-    this.schedule = new Schedule(examples, predictor.settings);
+    this.schedule = new Schedule(data.train, predictor.settings);
   }
 
   /** Continues from the store's checkpoint. Returns false if there is none. */
@@ -100,17 +100,12 @@ export class Loop<S extends TrainSettings, R extends Row, E extends Example, Pre
   }
 
   private async step(): Promise<void> {
-    const { model, settings, parameters } = this.predictor;
+    const { task, model, settings, parameters } = this.predictor;
     const step = ++this.position.step;
-    const batch = this.schedule.batch(step);
-    const random = new Random(settings.seed, 'dropout', step);
-    const result = takeStep(
-      this.optimizer,
-      batch,
-      (part) => model.loss(part, random),
-      this.schedule.rate(step),
-      settings.maxTokens,
-    );
+    const random = new Random(settings.seed, 'step', step);
+    const batch = this.schedule.batch(step).map((row) => model.encode(task.vary?.(row, settings, random) ?? row));
+    const lossOf = (part: E[]) => model.loss(part, random);
+    const result = takeStep(this.optimizer, batch, lossOf, this.schedule.rate(step), settings.maxTokens);
     // It is awaited in its turn, unless an earlier step fails first.
     result.catch(() => {});
     this.pending.push({ step, tokens: sum(batch.map(({ tokens }) => tokens)), result });
@@ -148,7 +143,7 @@ export class Loop<S extends TrainSettings, R extends Row, E extends Example, Pre
   private async validate(): Promise<void> {
     const { position, predictor } = this;
     await this.logAllBut(0);
-    const scores = await predictor.evaluate(this.valid, this.hooks.signal);
+    const scores = await predictor.evaluate(this.data.valid, this.hooks.signal);
     const validation = { step: position.step, epoch: this.schedule.epoch(position.step), scores };
     position.validations.push(validation);
     const best = bestOf(position.validations, predictor.task.selectBy) === validation;

@@ -1,52 +1,12 @@
-// One optimizer step, and what decides its batch and its rate. Each depends only on the settings and the step's number.
+// One optimizer step.
 
 import { backward, scope } from '../autograd/tape';
 import type { Tensor } from '../autograd/tensor';
 import type { AdamW } from '../nn/adamw';
-import { Random } from '../nn/random';
-import { ceilDiv, sum } from '../numbers';
+import { sum } from '../numbers';
 import { add, scale } from '../ops/combine';
 import { splitByTokens } from '../text/batches';
-import type { TrainSettings } from './settings';
 import type { Example } from './task';
-
-export class Schedule<E> {
-  readonly stepsPerEpoch: number;
-  readonly steps: number;
-  private order: { epoch: number; examples: E[] } | undefined;
-
-  constructor(
-    private readonly examples: E[],
-    private readonly settings: TrainSettings,
-  ) {
-    const { batchSize, epochs = Number.POSITIVE_INFINITY, maxSteps = Number.POSITIVE_INFINITY } = settings;
-    this.stepsPerEpoch = ceilDiv(examples.length, batchSize);
-    this.steps = Math.min(epochs * this.stepsPerEpoch, maxSteps);
-  }
-
-  /** Steps and epochs count from 1. */
-  epoch(step: number): number {
-    return ceilDiv(step, this.stepsPerEpoch);
-  }
-
-  endsEpoch(step: number): boolean {
-    return step > 0 && (step % this.stepsPerEpoch === 0 || step === this.steps);
-  }
-
-  batch(step: number): E[] {
-    const { seed, batchSize } = this.settings;
-    const epoch = this.epoch(step);
-    if (this.order?.epoch !== epoch)
-      this.order = { epoch, examples: new Random(seed, 'order', epoch).shuffled(this.examples) };
-    const first = ((step - 1) % this.stepsPerEpoch) * batchSize;
-    return this.order.examples.slice(first, first + batchSize);
-  }
-
-  rate(step: number): number {
-    const rising = Math.round(this.settings.warmup * this.steps);
-    return this.settings.lr * (step <= rising ? step / rising : (this.steps - step + 1) / (this.steps - rising));
-  }
-}
 
 /** Adds the gradient of a batch's mean loss to the parameters, in parts of at most `maxTokens`, and returns that loss. */
 export function accumulate<E extends Example>(

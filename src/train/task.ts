@@ -15,6 +15,11 @@ export interface Row {
   where?: string;
 }
 
+export interface Data<R> {
+  train: R[];
+  valid: R[];
+}
+
 /** A row as the model takes it. It must survive JSON, which is how a resumed run recognises its data. */
 export interface Example {
   tokens: number;
@@ -26,8 +31,8 @@ export interface Example {
 export type Scores = Record<string, unknown>;
 
 export interface TaskModel<R extends Row, E extends Example, Prediction> {
-  /** The weights that a pretrained checkpoint does not have. */
-  newSlots: Slot[];
+  /** Gives the task's own weights their first values, and returns the rest, which a pretrained checkpoint has. */
+  initialize(random: Random): Slot[];
   encode(row: R): E;
   /** The mean over the examples' terms. `random` turns dropout on. */
   loss(examples: E[], random?: Random): Tensor;
@@ -60,6 +65,8 @@ export interface Task<
   read(source: ByteSource, options: ReadOptions): Promise<R[]>;
   /** Rows to train on besides these. */
   augment?(rows: R[], settings: S): R[];
+  /** The form in which a row is trained on in one step. */
+  vary?(row: R, settings: S, random: Random): R;
   build(
     parameters: Parameters,
     architecture: Architecture,

@@ -19,12 +19,7 @@ import {
 } from './record';
 import { checkGiven, type Given, type TrainSettings } from './settings';
 import { holdOut } from './split';
-import type { Example, Row, Scores, Task } from './task';
-
-export interface Data<R> {
-  train: R[];
-  valid: R[];
-}
+import type { Data, Example, Row, Scores, Task } from './task';
 
 export interface TrainOptions<R> extends Hooks {
   checkpoint: Checkpoint;
@@ -73,12 +68,17 @@ function resolveSettings<S extends TrainSettings>(
   return validate(task.schema, { ...base, ...given }, 'Settings') as S;
 }
 
-/** Hashes in slices, since all the examples together can outgrow the longest string. */
-async function digestOf(items: unknown[]): Promise<string> {
-  let digest = '';
-  for (let first = 0; first < items.length; first += 1024)
-    digest = await sha256(digest + JSON.stringify(items.slice(first, first + 1024)));
-  return digest;
+/** Encodes every row once, which also finds any that the model cannot take before training starts. */
+async function survey<R>({ train, valid }: Data<R>, encode: (row: R) => Example) {
+  const all = [...train, ...valid];
+  const rows = { train: train.length, valid: valid.length, truncated: 0 };
+  let digest = JSON.stringify(rows);
+  for (let first = 0; first < all.length; first += 1024) {
+    const examples = all.slice(first, first + 1024).map((row) => encode(row));
+    rows.truncated += examples.filter(({ truncated }) => truncated).length;
+    digest = await sha256(digest + JSON.stringify(examples));
+  }
+  return { rows, digest };
 }
 
 export async function train<S extends TrainSettings, R extends Row, E extends Example, Prediction>(
@@ -110,31 +110,24 @@ export async function train<S extends TrainSettings, R extends Row, E extends Ex
   const { parameters, model } = predictor;
   let loop: Loop<S, R, E, Prediction> | undefined;
   try {
-    const [examples, heldOut] = [[...data.train, ...(task.augment?.(data.train, settings) ?? [])], data.valid].map(
-      (rows) => rows.map((row) => model.encode(row)),
-    );
+    const augmented = { ...data, train: [...data.train, ...(task.augment?.(data.train, settings) ?? [])] };
+    const { rows, digest } = await survey(augmented, model.encode);
     const manifest: Manifest = {
       format: FORMAT,
       task: task.name,
       inputs: { model: checkpoint.folder.name, ...inputs },
       settings,
-      data: await digestOf([examples.length, ...examples, ...heldOut]),
+      data: digest,
       adapter,
       kernels: device.kernels,
     };
     if (before) assertSameRun(store, before, manifest);
-    const truncated = [...examples, ...heldOut].filter((example) => example.truncated).length;
-    note(`${examples.length} rows to train on and ${heldOut.length} to validate on, in ${settings.precision}.`);
-    if (truncated) note(`${truncated} rows were too long for the model, and their sentences were shortened.`);
+    note(`${rows.train} rows to train on and ${rows.valid} to validate on, in ${settings.precision}.`);
+    if (rows.truncated) note(`${rows.truncated} rows were too long for the model, and their sentences were shortened.`);
 
-    loop = new Loop(predictor, examples, data.valid, store, hooks);
+    loop = new Loop(predictor, augmented, store, hooks);
     if (!(before && (await loop.resume()))) {
-      parameters.initialize(new Random(settings.seed, 'weights'), model.newSlots);
-      await loadWeights(
-        parameters,
-        checkpoint,
-        parameters.slots.filter((slot) => !model.newSlots.includes(slot)),
-      );
+      await loadWeights(parameters, checkpoint, model.initialize(new Random(settings.seed, 'weights')));
     }
     await store.write(MANIFEST, formatJson(manifest));
     const { step, seconds, validations } = await loop.run();
@@ -146,7 +139,7 @@ export async function train<S extends TrainSettings, R extends Row, E extends Ex
       settings: { ...manifest.inputs, ...settings },
       adapter,
       kernels: device.kernels,
-      rows: { train: examples.length, valid: heldOut.length, truncated },
+      rows,
       steps: step,
       seconds,
       best,

@@ -10,7 +10,7 @@ import { sliceOf } from '../../src/nn/parameters';
 import { openDataset } from '../../src/node/datasets';
 import { largestMagnitude } from '../../src/numbers';
 import { decide, flip } from '../../src/tasks/cort/decide';
-import { opposite, swapped } from '../../src/tasks/cort/rows';
+import { opposite, renamed, swapped } from '../../src/tasks/cort/rows';
 import { cort } from '../../src/tasks/cort/task';
 import { Tokenizer } from '../../src/text/tokenizer';
 import { Predictor } from '../../src/train/predictor';
@@ -109,6 +109,26 @@ test('a tie between channels that disagree is "same", and swapping channels alwa
     fc.property(channel, channel, (a, b) => decide(a, b).label === opposite(decide(b, a).label)),
     { seed: 1, numRuns: 500 },
   );
+});
+
+test('renaming exchanges whole mentions of the targets, and keeps the label', () => {
+  const row = {
+    sentence: 'Go beats c++ at cargo, so go.',
+    target1: 'go',
+    target2: 'C++',
+    aspect: 'cargo',
+    label: 'better',
+  };
+  assert.equal(renamed(row), { ...row, sentence: 'c++ beats Go at cargo, so c++.', target1: 'C++', target2: 'go' });
+  for (const change of [
+    { target2: undefined },
+    { target2: 'Rust' },
+    { target2: 'go' },
+    { target2: 'so go' },
+    { aspect: 'c++ at' },
+  ]) {
+    assert.equal(renamed({ ...row, ...change }), { ...row, ...change });
+  }
 });
 
 test('rows: either set of column names, labels in any case, and missing elements', async () => {

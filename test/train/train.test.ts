@@ -7,8 +7,8 @@ import { openDataset } from '../../src/node/datasets';
 import { range, sum } from '../../src/numbers';
 import { cort } from '../../src/tasks/cort/task';
 import { openRun } from '../../src/tasks/run';
+import { Schedule } from '../../src/train/schedule';
 import { holdOut } from '../../src/train/split';
-import { Schedule } from '../../src/train/step';
 import { train } from '../../src/train/train';
 import { assertClose, assertRejects, assertSameBits } from '../support/assert';
 import { editedModel } from '../support/files';
@@ -19,7 +19,7 @@ const device = await testDevice();
 const checkpoint = await tiny('bert');
 const sample = await cort.read(await openDataset('sample', 'train'), { labelled: true });
 const data = { train: sample.slice(0, 14), valid: sample.slice(14, 24) };
-const SETTINGS = { epochs: 4, batchSize: 4, precision: 'f32' };
+const SETTINGS = { epochs: 4, batchSize: 4, dropout: 0.1, precision: 'f32' };
 
 async function run({ settings, store = memoryStore(), ...options } = {}) {
   const result = await train(device, cort, {
@@ -80,7 +80,7 @@ test('a run logs each step, and saves the model that validation chose', async ()
 test('a tiny model learns its training rows', async () => {
   const { result } = await run({
     data: { train: data.train, valid: data.train },
-    settings: { epochs: 60, lr: 3e-3, batchSize: 7, dropout: 0 },
+    settings: { epochs: 60, lr: 3e-3, batchSize: 7, dropout: 0, rename: 0 },
   });
   assert.ok(result.scores.accuracy > 0.9, `accuracy ${result.scores.accuracy}`);
 });

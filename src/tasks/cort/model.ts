@@ -3,7 +3,7 @@
 import { scope } from '../../autograd/tape';
 import type { Architecture } from '../../models/model';
 import { linear } from '../../nn/layers';
-import type { Parameters } from '../../nn/parameters';
+import { type Parameters, sliceOf } from '../../nn/parameters';
 import type { Random } from '../../nn/random';
 import { offsetsOf } from '../../numbers';
 import { add, dropout, reshape, scale } from '../../ops/combine';
@@ -32,9 +32,16 @@ export function cortModel(
   const { hiddenSize } = architecture;
   const encode = prompter(architecture, tokenizer);
   const { body } = architecture.build(parameters, settings);
-  const pretrained = parameters.slots.length;
+  const pretrained = [...parameters.slots];
   const classifier = linear(parameters, 'cort.classifier', 2 * hiddenSize, OPINIONS.length);
   const comparator = linear(parameters, 'cort.comparator', hiddenSize, settings.projection);
+
+  function initialize(random: Random) {
+    const own = parameters.slots.slice(pretrained.length);
+    parameters.initialize(random, own);
+    sliceOf(own[own.length - 1]).write(Array(settings.projection).fill(settings.projectionBias));
+    return pretrained;
+  }
 
   function classify(channels: Channel[], random?: Random) {
     const offsets = offsetsOf(channels.map(({ ids }) => ids.length));
@@ -80,5 +87,5 @@ export function cortModel(
     });
   }
 
-  return { newSlots: parameters.slots.slice(pretrained), encode, loss, predict };
+  return { initialize, encode, loss, predict };
 }

@@ -1,6 +1,7 @@
 import { InputError } from '../../errors';
 import type { ByteSource } from '../../formats/files';
 import { readTable } from '../../formats/table';
+import { mentions, type TextSpan } from '../../text/phrases';
 import type { ReadOptions, Row } from '../../train/task';
 import { columnsOf, element } from '../columns';
 
@@ -25,6 +26,30 @@ export const swapped = (row: CortRow): CortRow => ({
   target2: row.target1,
   label: row.label && opposite(row.label),
 });
+
+/**
+ * The same opinion with the targets' names exchanged, in the sentence too: "A beats B" becomes "B beats A". A row is left
+ * alone unless it mentions both targets, apart from each other and from the aspect.
+ */
+export function renamed(row: CortRow): CortRow {
+  const { sentence, target1 = '', target2 = '', aspect = '' } = row;
+  const [first, second, aspects] = [target1, target2, aspect].map((phrase) => [...mentions(sentence, phrase)]);
+  if (!first.length || !second.length) return row;
+  const named = (spans: TextSpan[], name?: string) =>
+    spans.map((span) => ({ span, name: name ?? sentence.slice(...span) }));
+  const edits = [
+    ...named(first, sentence.slice(...second[0])),
+    ...named(second, sentence.slice(...first[0])),
+    ...named(aspects),
+  ];
+  let [text, done] = ['', 0];
+  for (const { span, name } of edits.sort((a, b) => a.span[0] - b.span[0])) {
+    if (span[0] < done) return row;
+    text += sentence.slice(done, span[0]) + name;
+    done = span[1];
+  }
+  return { ...row, sentence: text + sentence.slice(done), target1: target2, target2: target1 };
+}
 
 function opinionOf(cell: string, where: string): Opinion {
   const opinion = OPINIONS.find((known) => known === cell.toLowerCase());

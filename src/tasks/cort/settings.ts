@@ -8,8 +8,12 @@ export const CortSettings = TrainSettings.extend({
   lambda: weight.default(0.5),
   mu: weight.default(0.5),
   xi: weight.default(1),
+  /** The chance that a training row is seen with its targets' names exchanged. */
+  rename: fraction.default(0),
   /** The width that the comparative module projects to. */
   projection: count(4096).default(3),
+  /** The first value of that projection's bias. A large one keeps the module quiet until the classifier has begun to learn. */
+  projectionBias: weight.default(0),
   headDropout: fraction.default(0.1),
   ...columnSettings,
 });
@@ -22,8 +26,14 @@ const PAPER_RECIPES: [RegExp, Partial<CortSettings>][] = [
   [/^(xlnet\/)?xlnet-base-cased$/i, { lr: 1e-5, lambda: 1, mu: 1 }],
 ];
 
+/**
+ * A small encoder would otherwise tell the two channels apart by memorising the targets' names, and never learn which
+ * target the sentence favours. docs/training.md has the figures.
+ */
+const OWN_RECIPE = { batchSize: 8, dropout: 0, rename: 0.5, projectionBias: 5 };
+
 export function cortDefaults(model: string, { hiddenSize }: Architecture) {
   // Wider encoders want lower rates: 1e-4 at MiniLM's width, 2.5e-5 at BERT-base's.
   const lr = Number(Math.min(1e-3, 1e-4 * (384 / hiddenSize) ** 2).toPrecision(2));
-  return { epochs: 6, lr, ...PAPER_RECIPES.find(([name]) => name.test(model))?.[1] };
+  return { epochs: 6, ...(PAPER_RECIPES.find(([name]) => name.test(model))?.[1] ?? { lr, ...OWN_RECIPE }) };
 }

@@ -2,7 +2,7 @@ import { classificationScores, share } from '../../train/metrics';
 import type { Task } from '../../train/task';
 import { type CortPrediction, cortModel } from './model';
 import type { CortExample } from './prompt';
-import { type CortRow, OPINIONS, readCortRows } from './rows';
+import { type CortRow, OPINIONS, readCortRows, renamed } from './rows';
 import { CortSettings, cortDefaults } from './settings';
 
 function score(rows: CortRow[], predictions: CortPrediction[]) {
@@ -25,6 +25,7 @@ export const cort: Task<CortSettings, CortRow, CortExample, CortPrediction> = {
   schema: CortSettings,
   defaults: cortDefaults,
   read: readCortRows,
+  vary: (row, { rename }, random) => (random.uint32() < rename * 2 ** 32 ? renamed(row) : row),
   build: cortModel,
   score,
   selectBy: 'macroF1',

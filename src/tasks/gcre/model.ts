@@ -128,5 +128,5 @@ export function gcreModel(
     });
   }
 
-  return { newSlots: [], encode, loss, predict };
+  return { initialize: () => parameters.slots, encode, loss, predict };
 }
