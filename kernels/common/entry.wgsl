@@ -1,4 +1,7 @@
 // The entry point. A kernel sets THREADS and defines `run(group, thread)`; a large grid arrives folded in two.
+// One that also sets SUBGROUPS gets its subgroup's number as a third argument.
+
+#let numbered = typeof SUBGROUPS !== 'undefined'
 
 @param groups: u32;
 
@@ -7,7 +10,10 @@ fn main(
   @builtin(workgroup_id) id: vec3u,
   @builtin(num_workgroups) grid: vec3u,
   @builtin(local_invocation_index) thread: u32,
+#if numbered
+  @builtin(subgroup_id) subgroup: u32,
+#end
 ) {
   let group = id.y * grid.x + id.x;
-  if group < p.groups { run(group, thread); }
+  if group < p.groups { run(group, thread{{numbered ? ', subgroup' : ''}}); }
 }

@@ -66,17 +66,9 @@ fn {{name}}_fragment(row: u32, k: u32) -> {{Matrix}} {
 #let EXIT_PITCH = QUADS + 1
 var<workgroup> exit: array<vec4f, {{SUBGROUPS_M * FRAGMENT_M * EXIT_PITCH}}>;
 
-@param groups: u32;
+#include "common/entry"
 
-@compute @workgroup_size({{THREADS}})
-fn main(
-  @builtin(workgroup_id) id: vec3u,
-  @builtin(num_workgroups) grid: vec3u,
-  @builtin(local_invocation_index) thread: u32,
-  @builtin(subgroup_id) subgroup: u32,
-) {
-  let group = id.y * grid.x + id.x;
-  if group >= p.groups { return; }
+fn run(group: u32, thread: u32, subgroup: u32) {
   let place = place_of(group);
   // LANES is the widest that a subgroup can be. If the driver makes them narrower, the extra ones only help to stage.
   let multiplies = subgroup < {{SUBGROUPS}}u;

@@ -110,9 +110,13 @@ function parseRows(text: string, delimiter: string) {
 }
 
 function delimited(name: string, text: string, columns: Column[]): Line[] {
-  const { delimiter, skipped, start, headers, indices } = findHeader(text, columns);
+  const { delimiter, skipped, start, headers, indices, found } = findHeader(text, columns);
+  if (!found && /^\s*\[\s*\{/.test(text))
+    throw new InputError(`${name} is a JSON array. Write one object on each line (JSON Lines).`);
+  if (!found && /^\{"/m.test(text)) throw new InputError(`${name} has text above its JSON Lines. Remove that text.`);
   checkHeaders(name, headers, columns, indices);
-  const { data, errors } = parseRows(text.slice(start), delimiter);
+  // In a table of one column, a comma is just part of a sentence.
+  const { data, errors } = parseRows(text.slice(start), headers.length > 1 ? delimiter : '\t');
   const width = headers.findLastIndex((header) => header.trim()) + 1;
   // People leave off a row's last cells when they are empty, but never one that is needed.
   const shortest = Math.max(...indices.filter((_, i) => !columns[i].optional)) + 1;

@@ -1,16 +1,15 @@
 // BERT and RoBERTa, which differ in their names, their special tokens and how they number positions.
 
 import { z } from 'zod';
-import { chain } from '../autograd/tape';
 import type { Tensor } from '../autograd/tensor';
 import { linear, norm } from '../nn/layers';
 import type { Parameters } from '../nn/parameters';
-import type { Random } from '../nn/random';
 import { range } from '../numbers';
 import { attention, packSequences, type Sequences } from '../ops/attention';
 import { dropout } from '../ops/combine';
 import { embedding, selectRows } from '../ops/embedding';
 import { matmul } from '../ops/matmul';
+import { type Block, throughBlocks } from './blocks';
 import { activation, assertTied, layerCount, noPrunedHeads, only, rate, size } from './config';
 import type { Architecture, Body, Model } from './model';
 
@@ -71,7 +70,7 @@ function positionsOf(config: Config, ids: readonly number[]): number[] {
   return ids.map((id) => (id === padding ? padding : ++position));
 }
 
-function block(parameters: Parameters, name: string, config: Config) {
+function block(parameters: Parameters, name: string, config: Config): Block<Sequences> {
   const { hidden_size: hidden, intermediate_size: inner, layer_norm_eps: eps, num_attention_heads: heads } = config;
   const qkv = linear(
     parameters,
@@ -85,7 +84,7 @@ function block(parameters: Parameters, name: string, config: Config) {
   const output = linear(parameters, `${name}.output.dense`, inner, hidden);
   const outputNorm = norm(parameters, `${name}.output.LayerNorm`, hidden, eps);
 
-  return (input: Tensor, sequences: Sequences, random?: Random, rows?: readonly number[]): Tensor => {
+  return (input, sequences, { random, rows }) => {
     const mask = () => random?.dropout(config.hidden_dropout_prob);
     const mixed = attention(qkv(input), sequences, {
       heads,
@@ -111,7 +110,7 @@ function build(parameters: Parameters, config: Config): Model {
   const blocks = range(config.num_hidden_layers).map((i) => block(parameters, `${prefix}.encoder.layer.${i}`, config));
   const paddingId = paddingOf(config);
 
-  const body: Body = (batch, { random, rows, onHidden } = {}) => {
+  const body: Body = (batch, options = {}) => {
     const sequences = packSequences(
       device,
       batch.map(({ ids }) => ids.length),
@@ -125,10 +124,8 @@ function build(parameters: Parameters, config: Config): Model {
         paddingId: prefix === 'roberta' ? paddingId : undefined,
       },
     );
-    const layers = blocks.map(
-      (apply, i) => (x: Tensor) => apply(x, sequences, random, i === blocks.length - 1 ? rows : undefined),
-    );
-    return chain(dropout(embeddingNorm(embedded), random?.dropout(config.hidden_dropout_prob)), layers, onHidden);
+    const x = dropout(embeddingNorm(embedded), options.random?.dropout(config.hidden_dropout_prob));
+    return throughBlocks(x, blocks, sequences, options);
   };
 
   const addHead = () => {

@@ -1,7 +1,6 @@
 // GPT-2. Its linear layers are stored as [inputs, outputs], and are used that way round.
 
 import { z } from 'zod';
-import { chain } from '../autograd/tape';
 import type { Tensor } from '../autograd/tensor';
 import { type Linear, linear, norm } from '../nn/layers';
 import type { Parameters } from '../nn/parameters';
@@ -10,8 +9,9 @@ import { attention, packSequences, type Sequences } from '../ops/attention';
 import { add, dropout } from '../ops/combine';
 import { embedding, selectRows } from '../ops/embedding';
 import { matmul } from '../ops/matmul';
+import { type Block, throughBlocks } from './blocks';
 import { activation, assertTied, layerCount, noPrunedHeads, only, rate, size } from './config';
-import type { Architecture, Body, ForwardOptions, Head, Model } from './model';
+import type { Architecture, Body, Head, Model } from './model';
 
 const Config = z
   .object({
@@ -35,7 +35,7 @@ const Config = z
   .refine((config) => config.n_embd % config.n_head === 0, { path: ['n_head'], error: 'It must divide n_embd' });
 type Config = z.output<typeof Config>;
 
-function block(parameters: Parameters, layer: number, config: Config) {
+function block(parameters: Parameters, layer: number, config: Config): Block<Sequences> {
   const { n_embd: hidden, n_head: heads, layer_norm_epsilon: eps } = config;
   const [name, inner] = [`transformer.h.${layer}`, config.n_inner ?? 4 * hidden];
   const conv1d = (part: string, inputs: number, outputs: number) =>
@@ -47,7 +47,7 @@ function block(parameters: Parameters, layer: number, config: Config) {
   const intermediate = conv1d('mlp.c_fc', hidden, inner);
   const output = conv1d('mlp.c_proj', inner, hidden);
 
-  return (input: Tensor, sequences: Sequences, { random, rows, cache }: ForwardOptions): Tensor => {
+  return (input, sequences, { random, rows, cache }) => {
     // Without dropout, the product's epilogue adds the residual.
     const join = (residual: Tensor, project: Linear, x: Tensor) => {
       const mask = random?.dropout(config.resid_pdrop);
@@ -68,6 +68,9 @@ function build(parameters: Parameters, config: Config): Model {
   const positions = parameters.add('transformer.wpe.weight', [config.n_positions, hidden], 'table');
   const blocks = range(config.n_layer).map((layer) => block(parameters, layer, config));
   const finalNorm = norm(parameters, 'transformer.ln_f', hidden, config.layer_norm_epsilon);
+  // In transformers, the last of the hidden states is the one after this norm.
+  const last = blocks[blocks.length - 1];
+  blocks[blocks.length - 1] = (...given) => finalNorm(last(...given));
 
   const body: Body = (batch, options = {}) => {
     const sequences = packSequences(
@@ -80,13 +83,7 @@ function build(parameters: Parameters, config: Config): Model {
       // GPT-2 looks segment ids up among its words.
       ...(batch[0].types ? [{ table: words, ids: batch.flatMap(({ types }) => types ?? []) }] : []),
     );
-    const layers = blocks.map(
-      (apply, i) => (x: Tensor) =>
-        i < blocks.length - 1
-          ? apply(x, sequences, { ...options, rows: undefined })
-          : finalNorm(apply(x, sequences, options)),
-    );
-    return chain(dropout(embedded, options.random?.dropout(config.embd_pdrop)), layers, options.onHidden);
+    return throughBlocks(dropout(embedded, options.random?.dropout(config.embd_pdrop)), blocks, sequences, options);
   };
 
   const addHead = (): Head => {

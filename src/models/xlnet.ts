@@ -1,7 +1,6 @@
 // XLNet's content stream, with no memory and no permutation: an encoder with relative positions and segments.
 
 import { z } from 'zod';
-import { chain } from '../autograd/tape';
 import { type Tensor, tensor } from '../autograd/tensor';
 import { linear, norm } from '../nn/layers';
 import type { Parameters } from '../nn/parameters';
@@ -10,8 +9,9 @@ import { attention, packSequences, type Sequences } from '../ops/attention';
 import { cast, dropout, reshape } from '../ops/combine';
 import { embedding, selectRows } from '../ops/embedding';
 import { matmul } from '../ops/matmul';
+import { type Block, throughBlocks } from './blocks';
 import { activation, assertTied, layerCount, noPrunedHeads, only, rate, size } from './config';
-import type { Architecture, Body, ForwardOptions, Model } from './model';
+import type { Architecture, Body, Model } from './model';
 
 /** XLNet has no limit of its own. This is the length that it was pretrained on. */
 const MAX_LENGTH = 512;
@@ -58,7 +58,7 @@ interface Layout {
   segments: Tensor;
 }
 
-function block(parameters: Parameters, name: string, config: Config) {
+function block(parameters: Parameters, name: string, config: Config): Block<Layout> {
   const { d_model: hidden, d_inner: inner, n_head: heads, layer_norm_eps: eps } = config;
   const { precision: dtype } = parameters;
   const perHead = [heads, hidden / heads];
@@ -74,7 +74,7 @@ function block(parameters: Parameters, name: string, config: Config) {
   // q, k and v are each [inputs, outputs]. Interleaving their rows sets them side by side, for one product.
   const sideBySide = range(3 * hidden).map((row) => (row % 3) * hidden + Math.floor(row / 3));
 
-  return (input: Tensor, { sequences, encodings, segments }: Layout, { random, rows }: ForwardOptions): Tensor => {
+  return (input, { sequences, encodings, segments }, { random, rows }) => {
     const mask = () => random?.dropout(config.dropout);
     const qkv = matmul(input, cast(reshape(selectRows(stacked, sideBySide), [hidden, 3 * hidden]), dtype));
     const relative = { keys: matmul(encodings, r), biases, segmentKeys, segments };
@@ -95,8 +95,8 @@ function build(parameters: Parameters, config: Config): Model {
   const words = parameters.add('transformer.word_embedding.weight', [config.vocab_size, config.d_model], 'table');
   const blocks = range(config.n_layer).map((i) => block(parameters, `transformer.layer.${i}`, config));
 
-  const body: Body = (batch, { random, rows, onHidden } = {}) => {
-    const drop = (x: Tensor) => dropout(x, random?.dropout(config.dropout));
+  const body: Body = (batch, options = {}) => {
+    const drop = (x: Tensor) => dropout(x, options.random?.dropout(config.dropout));
     const lengths = batch.map(({ ids }) => ids.length);
     const longest = lengths.reduce((a, b) => Math.max(a, b));
     const types = batch.flatMap(({ ids, types }) => types ?? ids.map(() => 0));
@@ -105,10 +105,9 @@ function build(parameters: Parameters, config: Config): Model {
       encodings: drop(tensor(device, sinusoids(config, longest), [2 * longest - 1, config.d_model])),
       segments: tensor(device, types, [types.length], 'u32'),
     };
-    const layers = blocks.map(
-      (apply, i) => (x: Tensor) => apply(x, layout, { random, rows: i === blocks.length - 1 ? rows : undefined }),
+    return drop(
+      throughBlocks(drop(embedding({ table: words, ids: batch.flatMap(({ ids }) => ids) })), blocks, layout, options),
     );
-    return drop(chain(drop(embedding({ table: words, ids: batch.flatMap(({ ids }) => ids) })), layers, onHidden));
   };
 
   const addHead = () => {

@@ -12,10 +12,14 @@ export function isBoundary(text: string, index: number): boolean {
   return !(/[\p{L}\p{N}\p{M}]$/u.test(before) && WORD_CHARACTER.test([...after][0] ?? ''));
 }
 
+/** Lower case with every character in its place: İ alone would grow, and Σ has two lower forms. */
+const fold = (text: string) => text.replaceAll('İ', 'i').toLowerCase().replaceAll('ς', 'σ');
+
 /** Every place where the phrase occurs, overlaps included, whether or not it is part of a longer word. */
 function* occurrences(text: string, phrase: string): Generator<TextSpan> {
-  const pattern = new RegExp(`(?=(${phrase.replace(/[\\^$.*+?()[\]{}|/]/g, '\\$&')}))`, 'giu');
-  for (const { index, 1: found } of phrase ? text.matchAll(pattern) : []) yield [index, index + found.length];
+  const [haystack, needle] = [fold(text), fold(phrase)];
+  for (let at = needle ? haystack.indexOf(needle) : -1; at >= 0; at = haystack.indexOf(needle, at + 1))
+    yield [at, at + needle.length];
 }
 
 /** The occurrences that start and end on word boundaries. */

@@ -58,7 +58,17 @@ test('any text survives quoting, with any separator', () =>
     { seed: 1 },
   ));
 
+test('a table of one column needs no quotes', async () => {
+  const rows = await readTable(sourceOf('t', 'Sentence\nA, then; B\n"C, D"\n'), { text: COLUMNS.text });
+  assert.equal(
+    rows.map(({ cells }) => cells.text),
+    ['A, then; B', 'C, D'],
+  );
+});
+
 const REFUSED = [
+  ['[\n {"text": "a", "object_a": "b"}\n]', /JSON array/],
+  ['# notes\n{"text": "a", "object_a": "b"}', /text above its JSON Lines/],
   ['', /t is empty/],
   ['\n ,, \n', /t is empty/],
   ['sentence,object_a\n', /a header but no rows/],
