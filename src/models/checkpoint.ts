@@ -40,8 +40,7 @@ export async function openCheckpoint(folder: Folder): Promise<Checkpoint> {
 export function plainName({ prefix }: Architecture, name: string): string {
   return (name.startsWith(`${prefix}.`) ? name.slice(prefix.length + 1) : name)
     .replace(/\.gamma$/, '.weight')
-    .replace(/\.beta$/, '.bias')
-    .replace(/\.decoder\.bias$/, '.bias');
+    .replace(/\.beta$/, '.bias');
 }
 
 /** Uploads wait for the GPU after this many bytes, since the driver holds a second copy until then. */
@@ -83,7 +82,11 @@ export async function loadWeights(
   slots = parameters.slots,
 ): Promise<void> {
   const stored = new Map([...weights.tensors].map(([name, value]) => [plainName(architecture, name), value]));
-  await restore(weightsByName(slots), weights.name, (name) => stored.get(plainName(architecture, name)));
+  await restore(weightsByName(slots), weights.name, (name) => {
+    const plain = plainName(architecture, name);
+    // A head's bias is tied to its decoder's, and some files keep only that one.
+    return stored.get(plain) ?? stored.get(plain.replace(/\.bias$/, '.decoder.bias'));
+  });
   parameters.changed();
 }
 

@@ -25,7 +25,9 @@ function lock(folder: string): void {
   const path = join(folder, LOCK);
   const holder = existsSync(path) ? readFileSync(path, 'utf8') : undefined;
   const busy = (who: string) =>
-    new InputError(`${folder} is in use by ${who}. Stop that run, or choose another --out.`);
+    new InputError(
+      `${folder} is in use by ${who}. Stop that run, or choose another --out. If that is no run, delete ${path}.`,
+    );
   if (holder && isRunningHere(holder)) throw busy(`process ${holder.split(' ')[1]}`);
   if (holder !== undefined) rmSync(path, { force: true });
   try {

@@ -5,7 +5,6 @@ import { InputError } from '../errors';
 import { type Folder, validate } from '../formats/files';
 import type { Device } from '../gpu/device';
 import { openCheckpoint } from '../models/checkpoint';
-import { Tokenizer } from '../text/tokenizer';
 import { Predictor, trainedAs } from '../train/predictor';
 import { checkGiven, type Given, RuntimeSettings, type TrainSettings } from '../train/settings';
 import type { Example, Row, Task } from '../train/task';
@@ -45,7 +44,7 @@ export async function openRun<
   const load = async (device: Device, given: Given = {}) => {
     // The run's own precision and bound suited the machine that trained it.
     const here = { ...settings, ...RuntimeSettings.parse({}), ...checkGiven(adjustable, given) };
-    return new Predictor(device, task, checkpoint, await Tokenizer.load(folder), here).load();
+    return (await Predictor.declare(device, task, checkpoint, here)).load();
   };
   return { task, settings, adjustable, load };
 }

@@ -33,14 +33,16 @@ export class Tokenizer {
   private readonly options: Options;
   private readonly added: Map<string, number>;
 
-  static async load(folder: Folder): Promise<Tokenizer> {
-    return new Tokenizer(folder.name, await readTokenizerFiles(folder));
+  /** `vocabularySize` is the model's. An id past it is an error. */
+  static async load(folder: Folder, vocabularySize = Number.POSITIVE_INFINITY): Promise<Tokenizer> {
+    return new Tokenizer(folder.name, await readTokenizerFiles(folder), vocabularySize);
   }
 
   private constructor(
     private readonly name: string,
     /** What to save beside a model, by file name. */
     readonly files: Map<string, string>,
+    private readonly vocabularySize: number,
   ) {
     const { definition, options } = define(name, files);
     const { normalizer, pre_tokenizer, added_tokens } = definition;
@@ -66,7 +68,7 @@ export class Tokenizer {
   }
 
   encode(text: string): number[] {
-    return this.engine.encode(text.toWellFormed(), { add_special_tokens: false }).ids;
+    return this.engine.encode(text.toWellFormed(), { add_special_tokens: false }).ids.map((id) => this.checked(id));
   }
 
   /** The text as the tokens spell it, with no space tidied away. An id that has no token spells nothing. */
@@ -91,6 +93,13 @@ export class Tokenizer {
     const id = this.added.get(token) ?? this.engine.token_to_id(token);
     if (id === undefined) throw new InputError(`The tokenizer of ${this.name} has no ${token} token.`);
     this.added.set(token, id);
-    return id;
+    return this.checked(id);
+  }
+
+  private checked(id: number): number {
+    if (id < this.vocabularySize) return id;
+    throw new InputError(
+      `The tokenizer of ${this.name} gives the id ${id}, but its model has ${this.vocabularySize} words. Use the model's own tokenizer.`,
+    );
   }
 }

@@ -5,9 +5,9 @@ import { InputError } from '../errors';
 import { type Store, validate } from '../formats/files';
 import type { Device } from '../gpu/device';
 import { type Checkpoint, loadWeights, saveCheckpoint } from '../models/checkpoint';
-import { type ParameterOptions, Parameters } from '../nn/parameters';
+import { Parameters } from '../nn/parameters';
 import { splitByTokens } from '../text/batches';
-import type { Tokenizer } from '../text/tokenizer';
+import { Tokenizer } from '../text/tokenizer';
 import { FORMAT, Format } from './record';
 import type { TrainSettings } from './settings';
 import type { Example, Row, Scores, Task, TaskModel } from './task';
@@ -27,20 +27,34 @@ export class Predictor<
   E extends Example = Example,
   Prediction = object,
 > {
-  readonly parameters: Parameters;
   readonly model: TaskModel<R, E, Prediction>;
 
   /** Declares the weights, and leaves them to be filled. */
-  constructor(
+  static async declare<S extends TrainSettings, R extends Row, E extends Example, Prediction>(
     device: Device,
+    task: Task<S, R, E, Prediction>,
+    checkpoint: Checkpoint,
+    settings: S,
+    { trainable = false } = {},
+  ): Promise<Predictor<S, R, E, Prediction>> {
+    const tokenizer = await Tokenizer.load(checkpoint.folder, checkpoint.architecture.vocabularySize);
+    return new Predictor(
+      new Parameters(device, { precision: device.resolve(settings.precision), trainable }),
+      task,
+      checkpoint,
+      tokenizer,
+      settings,
+    );
+  }
+
+  private constructor(
+    readonly parameters: Parameters,
     readonly task: Task<S, R, E, Prediction>,
     private readonly checkpoint: Checkpoint,
     private readonly tokenizer: Tokenizer,
     readonly settings: S,
-    options: Pick<ParameterOptions, 'trainable'> = {},
   ) {
-    this.parameters = new Parameters(device, { precision: device.resolve(settings.precision), ...options });
-    this.model = task.build(this.parameters, checkpoint.architecture, tokenizer, settings);
+    this.model = task.build(parameters, checkpoint.architecture, tokenizer, settings);
   }
 
   async load(): Promise<this> {

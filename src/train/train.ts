@@ -4,7 +4,6 @@ import { type ByteSource, formatJson, type Store, sha256, validate } from '../fo
 import type { Device } from '../gpu/device';
 import { type Checkpoint, loadWeights } from '../models/checkpoint';
 import { Random } from '../nn/random';
-import { Tokenizer } from '../text/tokenizer';
 import { bestOf, type Hooks, Loop, type Validation } from './loop';
 import { Predictor } from './predictor';
 import {
@@ -104,7 +103,7 @@ export async function train<S extends TrainSettings, R extends Row, E extends Ex
   else if (before)
     note(`This run began on ${before.adapter.name}, ${before.adapter.driver}. From here on, its rounding will differ.`);
 
-  const predictor = new Predictor(device, task, checkpoint, await Tokenizer.load(checkpoint.folder), settings, {
+  const predictor = await Predictor.declare(device, task, checkpoint, settings, {
     trainable: true,
   });
   const { parameters, model } = predictor;

@@ -12,7 +12,6 @@ import { largestMagnitude } from '../../src/numbers';
 import { decide, flip } from '../../src/tasks/cort/decide';
 import { opposite, renamed, swapped } from '../../src/tasks/cort/rows';
 import { cort } from '../../src/tasks/cort/task';
-import { Tokenizer } from '../../src/text/tokenizer';
 import { Predictor } from '../../src/train/predictor';
 import { accumulate } from '../../src/train/step';
 import { assertClose, assertRejects } from '../support/assert';
@@ -25,7 +24,7 @@ async function reference(name) {
   const { tensors, metadata } = await readTensors(tinyPath(name), 'cort.safetensors');
   const checkpoint = await tiny(name);
   const settings = cort.schema.parse({ lr: 1, precision: 'f32', ...JSON.parse(metadata.settings) });
-  const predictor = new Predictor(device, cort, checkpoint, await Tokenizer.load(checkpoint.folder), settings, {
+  const predictor = await Predictor.declare(device, cort, checkpoint, settings, {
     trainable: true,
   });
   await loadWeights(predictor.parameters, {

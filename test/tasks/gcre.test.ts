@@ -199,9 +199,7 @@ test("CompSent-08's format, with its slips", async () => {
 
 async function untrained(settings) {
   const parsed = gcre.schema.parse({ lr: 1, precision: 'f32', ...settings });
-  return new Predictor(device, gcre, checkpoint, await Tokenizer.load(checkpoint.folder), parsed, {
-    trainable: true,
-  }).load();
+  return (await Predictor.declare(device, gcre, checkpoint, parsed, { trainable: true })).load();
 }
 
 const ROWS = [0, 2, 3, 5].map((i) => ({ sentence: AWKWARD[i][0], relations: AWKWARD[i][1] }));

@@ -50,6 +50,11 @@ test('special tokens are had by name, and a missing one is an error', async () =
   const tokenizer = await Tokenizer.load(modelFolder('FacebookAI/roberta-base'));
   assert.equal([tokenizer.special('cls_token', '<s>'), tokenizer.special('mask_token', '<mask>')], [0, 50264]);
   assert.throws(() => tokenizer.special('mask_token', '[MASK]'), /has no \[MASK\] token/);
+  await assertRejects(
+    async () => (await Tokenizer.load(modelFolder('FacebookAI/roberta-base'), 100)).encode('camera'),
+    /its model has 100 words/,
+    InputError,
+  );
   await assertRejects(() => Tokenizer.load(memoryStore()), /has no tokenizer\.json/, InputError);
 });
 

@@ -1,3 +1,4 @@
+import { readdirSync, readFileSync } from 'node:fs';
 import { test } from 'uvu';
 import * as assert from 'uvu/assert';
 import { InputError, RunError } from '../../src/errors';
@@ -133,6 +134,22 @@ test('resuming with other settings, other data, a cut checkpoint or a later form
   await assertRejects(() => run({ store }), /checkpoint\.safetensors is truncated/, InputError);
   await store.write('run.json', JSON.stringify({ ...JSON.parse(store.files.get('run.json')), format: 2 }));
   await assertRejects(() => run({ store }), /format is 2.*newer versus/, InputError);
+});
+
+test('a run stored in format 1 predicts as it did, and resumes to the same model', async () => {
+  const folder = 'test/fixtures/format-1';
+  const store = memoryStore(new Map(readdirSync(folder).map((file) => [file, readFileSync(`${folder}/${file}`)])));
+  const { rows, stopped, finished } = JSON.parse(store.files.get('expected.json'));
+  const scores = async () =>
+    (await (await (await openRun(store, cort)).load(device, { precision: 'f32' })).predict(rows)).map(
+      ({ score }) => score,
+    );
+  assertClose(await scores(), stopped, 1e-4);
+  const { steps } = await withFields(device, { kernels: device.kernels }, () =>
+    train(device, cort, { checkpoint, data: { train: rows, valid: rows }, store }),
+  );
+  assert.is(steps, 6);
+  assertClose(await scores(), finished, 1e-3);
 });
 
 test('a finished run is never trained over', () =>
