@@ -62,9 +62,9 @@ function block(parameters: Parameters, layer: number, config: Config): Block<Seq
   };
 }
 
-function build(parameters: Parameters, config: Config): Model {
+function build(parameters: Parameters, config: Config, frozen?: boolean): Model {
   const { n_embd: hidden } = config;
-  const words = parameters.add('transformer.wte.weight', [config.vocab_size, hidden], 'matrix');
+  const words = parameters.add('transformer.wte.weight', [config.vocab_size, hidden], 'matrix', { frozen });
   const positions = parameters.add('transformer.wpe.weight', [config.n_positions, hidden], 'table');
   const blocks = range(config.n_layer).map((layer) => block(parameters, layer, config));
   const finalNorm = norm(parameters, 'transformer.ln_f', hidden, config.layer_norm_epsilon);
@@ -102,10 +102,11 @@ export const gpt2 = Config.transform(
     vocabularySize: config.vocab_size,
     maxLength: config.n_positions,
     positions: (ids) => range(ids.length),
-    build: (parameters, { dropout } = {}) =>
+    build: (parameters, { dropout, freezeWords } = {}) =>
       build(
         parameters,
         dropout === undefined ? config : { ...config, resid_pdrop: dropout, embd_pdrop: dropout, attn_pdrop: dropout },
+        freezeWords,
       ),
   }),
 );

@@ -55,6 +55,6 @@ export interface Architecture {
   };
   /** The position ids that transformers gives a row of `input_ids`, padding included. */
   positions(ids: readonly number[]): number[];
-  /** Declares the weights. `dropout` replaces the configuration's rates. */
-  build(parameters: Parameters, options?: { dropout?: number }): Model;
+  /** Declares the weights. `dropout` replaces the configuration's rates; `freezeWords` is for a decoder's word table. */
+  build(parameters: Parameters, options?: { dropout?: number; freezeWords?: boolean }): Model;
 }

@@ -28,7 +28,7 @@ const VECTORS_PER_LANE = 128;
 
 export class AdamW {
   private readonly state: Tensor;
-  private readonly groups: Map<Arena, { grad: Tensor; moment1: Tensor; moment2: Tensor }>;
+  private readonly groups = new Map<Arena, { grad: Tensor; moment1: Tensor; moment2: Tensor }>();
 
   constructor(
     private readonly parameters: Parameters,
@@ -39,14 +39,13 @@ export class AdamW {
       parameters.device,
       FIELDS.map((field) => (field === 'lossScale' ? lossScale : 0)),
     );
-    this.groups = new Map(
-      parameters.arenas.map((arena) => {
-        const { grad } = arena;
-        if (!grad) throw new Error('AdamW: the parameters were not made trainable');
-        // Clearing the gradients also clears the gaps between them, which count towards the norm.
-        return [arena, { grad: grad.clear(), moment1: grad.like().clear(), moment2: grad.like().clear() }];
-      }),
-    );
+    for (const arena of parameters.arenas) {
+      const { grad } = arena;
+      // Clearing the gradients also clears the gaps between them, which count towards the norm.
+      if (grad)
+        this.groups.set(arena, { grad: grad.clear(), moment1: grad.like().clear(), moment2: grad.like().clear() });
+    }
+    if (!this.groups.size) throw new Error('AdamW: the parameters were not made trainable');
   }
 
   /** The upstream gradient to give `backward`. */
@@ -97,7 +96,7 @@ export class AdamW {
   /** Everything that a resumed run must restore, by name. */
   tensors(): Map<string, Tensor> {
     const named = new Map([['optimizer', this.state]]);
-    for (const slot of this.parameters.slots) {
+    for (const slot of this.parameters.slots.filter(({ arena }) => this.groups.has(arena))) {
       for (const moment of ['moment1', 'moment2'] as const) {
         named.set(`${moment}.${slot.name}`, sliceOf(slot, this.groups.get(slot.arena)?.[moment]));
       }

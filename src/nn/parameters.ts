@@ -96,12 +96,12 @@ export class Parameters {
 
   /**
    * Declares a weight, with undefined contents. Several names stack their tensors, each `shape`, along the first axis.
-   * The result is a vector or a matrix: axes after the first are merged.
+   * The result is a vector or a matrix: axes after the first are merged. A `frozen` weight gets no gradient.
    */
-  add(names: string | string[], shape: Shape, role: Role): Tensor {
+  add(names: string | string[], shape: Shape, role: Role, { frozen = false } = {}): Tensor {
     const parts = [names].flat();
     const whole = [parts.length * shape[0], ...(shape.length > 1 ? [product(shape.slice(1))] : [])];
-    const { arena, start } = this.reserve(product(whole), role);
+    const { arena, start } = this.reserve(product(whole), role, this.trainable && !frozen);
     this.slots.push(...parts.map((name, i) => ({ name, shape, role, arena, start: start + i * product(shape) })));
     const weight = arena.weight.view(whole, start);
     weight.half = arena.half?.view(whole, start);
@@ -147,13 +147,13 @@ export class Parameters {
     for (const { blocks } of this.arenas) for (const block of Object.values(blocks)) block?.release();
   }
 
-  private reserve(count: number, role: Role): { arena: Arena; start: number } {
+  private reserve(count: number, role: Role, grad: boolean): { arena: Arena; start: number } {
     const [decays, half] = [role === 'matrix' || role === 'table', role === 'matrix' && this.precision === 'f16'];
-    const kind = `${decays} ${half}`;
+    const kind = `${decays} ${half} ${grad}`;
     const open = this.growing.get(kind);
     const start = open?.reserve(count);
     if (open && start !== undefined) return { arena: open, start };
-    const arena = new Arena(this.device, decays, { grad: this.trainable, half });
+    const arena = new Arena(this.device, decays, { grad, half });
     this.arenas.push(arena);
     this.growing.set(kind, arena);
     arena.reserve(count);

@@ -5,6 +5,7 @@ import { scope } from '../../src/autograd/tape';
 import { tensor } from '../../src/autograd/tensor';
 import { InputError } from '../../src/errors';
 import { sourceOf } from '../../src/formats/files';
+import { readSafetensors } from '../../src/formats/safetensors';
 import { sliceOf } from '../../src/nn/parameters';
 import { modelFolder } from '../../src/node/hub';
 import { range } from '../../src/numbers';
@@ -205,7 +206,7 @@ async function untrained(settings) {
 const ROWS = [0, 2, 3, 5].map((i) => ({ sentence: AWKWARD[i][0], relations: AWKWARD[i][1] }));
 
 test('the loss is on the output alone, and is the same whole or in unequal parts', async () => {
-  const { model, parameters } = await untrained();
+  const { model, parameters } = await untrained({ freezeWords: 'false' });
   const examples = ROWS.map(model.encode);
   const tokenizer = await Tokenizer.load(checkpoint.folder);
   assert.is(tokenizer.decode(examples[3].input), ` ${ROWS[3].sentence} comparative relations tuple:<|endoftext|>`);
@@ -250,7 +251,7 @@ test('endless output, a sentence longer than the context and empty text each hav
 });
 
 test('a tiny model learns awkward rows, under either decoding, and resumes to the same bits', async () => {
-  const settings = { epochs: 25, batchSize: 4, lr: 1e-2, dropout: 0, maxOutput: 60, precision: 'f32' };
+  const settings = { epochs: 25, batchSize: 4, lr: 1e-2, freezeWords: false, maxOutput: 60, precision: 'f32' };
   const data = { train: range(6).flatMap(() => ROWS), valid: ROWS };
   const [store, broken, controller] = [memoryStore(), memoryStore(), new AbortController()];
   await train(device, gcre, { checkpoint, data, store, settings });
@@ -271,6 +272,26 @@ test('a tiny model learns awkward rows, under either decoding, and resumes to th
   await train(device, gcre, { checkpoint, data, store: broken });
   assertSameBits(broken.files.get('model.safetensors'), store.files.get('model.safetensors'));
   await assertRejects(() => openRun(store, cort), /holds a gcre model/, InputError);
+});
+
+test('by default the word table stays as it was, and has no optimizer state', async () => {
+  const [store, controller] = [memoryStore(), new AbortController()];
+  const options = { checkpoint, data: { train: ROWS, valid: ROWS }, store, settings: { epochs: 2, maxOutput: 40 } };
+  const onProgress = ({ kind }) => kind === 'validation' && controller.abort(new Error('stop'));
+  await assertRejects(() => train(device, gcre, { ...options, onProgress, signal: controller.signal }), /stop/);
+  const { tensors } = await readSafetensors(await store.open('checkpoint.safetensors'));
+  const state = async (name) => {
+    const [now, before] = [await tensors.get(name).read(), await checkpoint.weights.tensors.get(name).read()];
+    return [now.every((value, i) => value === before[i]), tensors.has(`moment1.${name}`)];
+  };
+  assert.equal(
+    [await state('transformer.wte.weight'), await state('transformer.wpe.weight')],
+    [
+      [true, false],
+      [false, true],
+    ],
+  );
+  assert.is((await train(device, gcre, options)).steps, 2);
 });
 
 test('each task refuses the other kind of model', async () => {

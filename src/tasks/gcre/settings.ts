@@ -11,10 +11,17 @@ export const GcreSettings = TrainSettings.extend({
   maxOutput: count(4096).default(192),
   /** How many joined pairs of sentences to add for each training sentence. */
   augment: numeric(z.number().min(0).max(100)).default(0),
+  /** Training the tied table would push down every word that no training output has, and those must be copied too. */
+  freezeWords: z.union([z.boolean(), z.stringbool()], 'It must be true or false').default(true),
   ...columnSettings,
 });
 export type GcreSettings = z.output<typeof GcreSettings>;
 
 export function gcreDefaults(_: string, { hiddenSize }: Architecture) {
-  return { epochs: 4, batchSize: 8, lr: Number(Math.min(3e-3, 2e-4 * (768 / hiddenSize) ** 2).toPrecision(2)) };
+  return {
+    epochs: 4,
+    batchSize: 8,
+    dropout: 0,
+    lr: Number(Math.min(3e-3, 2e-4 * (768 / hiddenSize) ** 2).toPrecision(2)),
+  };
 }
