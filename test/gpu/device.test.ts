@@ -83,7 +83,12 @@ test('the pool levels off over 500 rising sizes, and repeated work allocates not
       for (const rows of [3593, 1500, 2900, 3000]) work(rows);
       return device.pool.track(undefined, 0).id;
     };
-    assert.is(cycle() + 1, cycle());
+    // Replacing an outgrown buffer in the first cycle can take one that the second wants back.
+    const [, settled, ...later] = range(6).map(cycle);
+    assert.equal(
+      later,
+      [1, 2, 3, 4].map((markers) => settled + markers),
+    );
   }));
 
 test('the profiler gives a sample for each dispatch', () =>
