@@ -12,6 +12,7 @@ const Definition = z.looseObject({
   added_tokens: z.array(Added.extend({ id: z.int() })).default([]),
   normalizer: Step.nullable(),
   pre_tokenizer: Step.nullable(),
+  model: z.looseObject({ type: z.string().optional() }),
 });
 export type Definition = z.output<typeof Definition>;
 

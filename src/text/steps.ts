@@ -1,6 +1,6 @@
 // The steps in which the JavaScript tokenizers library departs from the Python one.
 
-import type { Options, Step } from './definition';
+import type { Definition, Options, Step } from './definition';
 
 export type Normalize = (text: string) => string;
 
@@ -96,4 +96,11 @@ export function preTokenizerOf(step: Step, options: Options): Step {
     default:
       return step;
   }
+}
+
+/** A Unigram vocabulary lists its special tokens as pieces, which text could match. No piece with a space in it ever does. */
+export function withoutSpecialPieces({ model, added_tokens }: Definition): Definition['model'] {
+  if (!Array.isArray(model.vocab)) return model;
+  const special = new Set(added_tokens.filter((token) => token.special).map(({ id }) => id));
+  return { ...model, vocab: model.vocab.map(([piece, score], id) => [special.has(id) ? ` ${piece}` : piece, score]) };
 }

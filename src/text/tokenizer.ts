@@ -6,7 +6,7 @@ import { InputError } from '../errors';
 import type { Folder } from '../formats/files';
 import { range } from '../numbers';
 import { define, type Options, readTokenizerFiles, type Step } from './definition';
-import { type Normalize, normalizerOf, preTokenizerOf } from './steps';
+import { type Normalize, normalizerOf, preTokenizerOf, withoutSpecialPieces } from './steps';
 
 export type Special = 'cls_token' | 'sep_token' | 'mask_token' | 'eos_token';
 
@@ -54,6 +54,7 @@ export class Tokenizer {
       this.engine = new Engine(
         {
           ...definition,
+          model: withoutSpecialPieces(definition),
           pre_tokenizer: pre_tokenizer && preTokenizerOf(pre_tokenizer, options),
           post_processor: null,
           added_tokens: added_tokens.filter(({ special }) => !special),

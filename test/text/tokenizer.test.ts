@@ -46,6 +46,17 @@ test('byte-level decoding gives back the very text, and prefixes spell its bytes
   );
 });
 
+test("XLNet's special tokens in a sentence are text", async () => {
+  const tokenizer = await Tokenizer.load(diskStore(tinyPath('xlnet')));
+  const ids = tokenizer.encode('a <mask> <sep><cls>');
+  for (const [role, usual] of [
+    ['mask_token', '<mask>'],
+    ['sep_token', '<sep>'],
+    ['cls_token', '<cls>'],
+  ])
+    assert.not.ok(ids.includes(tokenizer.special(role, usual)));
+});
+
 test('special tokens are had by name, and a missing one is an error', async () => {
   const tokenizer = await Tokenizer.load(modelFolder('FacebookAI/roberta-base'));
   assert.equal([tokenizer.special('cls_token', '<s>'), tokenizer.special('mask_token', '<mask>')], [0, 50264]);

@@ -9,6 +9,7 @@ import json
 import re
 from pathlib import Path
 
+import tokenizers
 import torch
 import transformers
 from make_reference import IGNORED, expected, gradients, save
@@ -107,11 +108,20 @@ def adamw_steps(model, inputs):
     return {"losses": torch.stack(losses), "norms": torch.stack(norms), **weights}
 
 
+def plain_ids(tokenizer, text):
+    """The ids of text in which nothing is a special token. Unigram has those as pieces too, so they are hidden."""
+    definition = json.loads(tokenizer.backend_tokenizer.to_str())
+    for token in definition["added_tokens"] if definition["model"]["type"] == "Unigram" else []:
+        definition["model"]["vocab"][token["id"]][0] += " "
+    plain = tokenizers.Tokenizer.from_str(json.dumps(definition | {"added_tokens": []}))
+    return plain.encode(text, add_special_tokens=False).ids
+
+
 def cort_channel(tokenizer, sentence, first, second, aspect):
     """Returns the ids and segment ids of one channel. The segment ids are those of a pair, less a doubled separator."""
 
     def encode(text):
-        return tokenizer(text, add_special_tokens=False, split_special_tokens=True).input_ids
+        return plain_ids(tokenizer, text)
 
     head = [*encode(sentence), tokenizer.sep_token_id]
     before, after = encode(f" {first or 'others'} is"), encode(f" than {second or 'others'} in {aspect or 'general'}")
