@@ -10,6 +10,8 @@ import { formatTable, note, print, runProgram } from './shell';
 import { runTraining } from './train';
 
 const MODEL = 'sentence-transformers/all-MiniLM-L6-v2';
+/** So few rows need more passes than a real data set. */
+const RECIPE = { epochs: 11, lr: 2e-4 };
 const SHOWN = 4;
 
 let number = 1;
@@ -18,7 +20,7 @@ const out = `runs/sample-${number}`;
 
 await runProgram(() => {
   note(`Training CORT from ${MODEL} on the embedded sample (made-up, model-labelled sentences).`);
-  return runTraining(TASKS.cort, { model: MODEL, data: 'sample', out }, async (_, device) => {
+  return runTraining(TASKS.cort, { model: MODEL, data: 'sample', out, set: RECIPE }, async (_, device) => {
     const predictor = await (await openRun(diskStore(out), cort)).load(device);
     const rows = await cort.read(await openDataset('sample', 'test'), { labelled: true });
     const { accuracy } = await predictor.evaluate(rows);
