@@ -10,8 +10,8 @@ import { formatTable, note, print, runProgram } from './shell';
 import { runTraining } from './train';
 
 const MODEL = 'sentence-transformers/all-MiniLM-L6-v2';
-/** So few rows need more passes than a real data set. */
-const RECIPE = { epochs: 11, lr: 2e-4 };
+/** So few rows need more passes than a real data set, and learn sooner with one channel weighted over the other. */
+const RECIPE = { epochs: 11, lr: 1.5e-4, lambda: 0.9, mu: 0.1 };
 const SHOWN = 4;
 
 let number = 1;
