@@ -1,6 +1,6 @@
 // Builds dist/ from src/ and kernels/, installing the dependencies first on a fresh checkout.
 
-import { execSync } from 'node:child_process';
+import { execSync, spawnSync } from 'node:child_process';
 import { existsSync, readdirSync, readFileSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
@@ -14,6 +14,16 @@ function kernelSources() {
     readFileSync(join(root, 'kernels', file), 'utf8'),
   ];
   return Object.fromEntries(files.sort().map(entry));
+}
+
+/** Null unless this is a checkout. */
+function commit() {
+  if (!existsSync(join(root, '.git'))) return null;
+  const { stdout } = spawnSync('git', ['describe', '--always', '--dirty', '--abbrev=40', '--exclude=*'], {
+    cwd: root,
+    encoding: 'utf8',
+  });
+  return stdout?.trim() || null;
 }
 
 const kernels = {
@@ -44,13 +54,20 @@ export async function bundle(entryPoints, outdir) {
     packages: 'external',
     sourcemap: true,
     loader: { '.csv': 'text' },
+    define: { BUILD_COMMIT: JSON.stringify(commit()) },
     plugins: [kernels],
   });
 }
 
 export const buildDist = () =>
   bundle(
-    { index: 'src/index.ts', cli: 'src/cli/main.ts', start: 'src/cli/start.ts', trial: 'src/node/trial-process.ts' },
+    {
+      index: 'src/index.ts',
+      bench: 'src/node/bench.ts',
+      cli: 'src/cli/main.ts',
+      start: 'src/cli/start.ts',
+      trial: 'src/node/trial-process.ts',
+    },
     'dist',
   );
 

@@ -8,3 +8,6 @@ declare module '*.csv' {
   const text: string;
   export default text;
 }
+
+/** The commit that was built, with `-dirty` if there were changes. */
+declare const BUILD_COMMIT: string | null;

@@ -2,7 +2,6 @@
 
 export { backward, noGrad, scope } from './autograd/tape';
 export { type DType, empty, type Shape, Tensor, tensor, variable } from './autograd/tensor';
-export { benchMatmul, checkProduct, FORMS, modelShapes, operandShapes } from './bench/matmul';
 export { InputError, RunError } from './errors';
 export { type ByteSource, type Folder, type Store, sourceOf } from './formats/files';
 export { readSafetensors } from './formats/safetensors';
@@ -15,7 +14,6 @@ export { linear, norm } from './nn/layers';
 export { Parameters } from './nn/parameters';
 export { Random } from './nn/random';
 export { openDataset } from './node/datasets';
-export { createInstance, restingWait } from './node/dawn';
 export { openDevice } from './node/device';
 export { diskStore, openFile } from './node/disk';
 export { modelFolder } from './node/hub';

@@ -1,4 +1,15 @@
-export const range = (count: number): number[] => Array.from({ length: count }, (_, index) => index);
+export function range(count: number): number[] {
+  const values: number[] = [];
+  while (values.length + 1 <= count) values.push(values.length);
+  return values;
+}
+
+/** Many times faster than `flat`, which matters for a batch's tokens. */
+export function joined<Item>(lists: readonly (readonly Item[])[]): Item[] {
+  const items: Item[] = [];
+  for (const list of lists) for (const item of list) items.push(item);
+  return items;
+}
 
 export const sum = (values: readonly number[]): number => values.reduce((total, value) => total + value, 0);
 
@@ -8,7 +19,11 @@ export const ceilDiv = (value: number, divisor: number): number => Math.ceil(val
 
 export const roundUp = (value: number, multiple: number): number => ceilDiv(value, multiple) * multiple;
 
-export const median = (values: readonly number[]): number => values.toSorted((a, b) => a - b)[values.length >> 1];
+/** The value that is this share of the way from the smallest to the largest, by rank. */
+export const quantile = (values: readonly number[], share: number): number =>
+  values.toSorted((a, b) => a - b)[Math.round(share * (values.length - 1))];
+
+export const median = (values: readonly number[]): number => quantile(values, 0.5);
 
 /** Where each run starts when runs of these lengths lie end to end, and then where the last one ends. */
 export function offsetsOf(lengths: readonly number[]): number[] {

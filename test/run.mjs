@@ -4,6 +4,7 @@
 
 import { execFileSync, spawn } from 'node:child_process';
 import { readdirSync } from 'node:fs';
+import { availableParallelism } from 'node:os';
 import { text } from 'node:stream/consumers';
 import { fileURLToPath } from 'node:url';
 import { buildDist, bundle } from '../build.mjs';
@@ -62,9 +63,9 @@ async function run({ name, width }) {
   if (failed) console.log(`${stdout}${stderr}\nThe process ended with ${status}.`);
 }
 
-// Compiling a kernel uses one core, so two files run at a time.
+// Compiling a kernel uses one core, so several files run at a time.
 await Promise.all(
-  [0, 1].map(async () => {
+  Array.from({ length: Math.min(availableParallelism(), adapter.cpu ? 2 : 6) }, async () => {
     while (jobs.length) await run(jobs.shift());
   }),
 );

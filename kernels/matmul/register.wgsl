@@ -1,92 +1,98 @@
-// C = A B for CPU drivers, where a subgroup is one SIMD register and a load from a buffer costs a branch per lane.
-// Operands come from textures (see panels.wgsl), which load four times faster.
+// C = A B for CPU drivers, where a subgroup is one SIMD register, and the only plain vector loads are the compiler's own
+// spills. So everything that is reused lives in named scalars, and the rest comes from textures (see pack.wgsl), which
+// load three times faster than buffers.
 //
-// A workgroup is one subgroup, with no barriers. Each lane loads A_VECTORS rows of A and B_VECTORS columns of B, then
-// sees the other lanes' through views: A_VIEWS x B_VIEWS = LANES pairings cover the tile once. With one view of B, the
-// views of A are broadcasts; with more, both are shuffles, and fewer are needed.
-//
-// Sums are named scalars and fma is spelled out, because the compiler neither unrolls nor fuses.
+// A workgroup is one subgroup, with no barriers. A lane owns B_VECTORS columns of the tile, and holds 32 k of B for them.
+// Against those it runs the tile's GROUPS groups of ROWS rows in a loop: short enough for the processor's cache of decoded
+// instructions, however tall the tile. A group's 32 k of A are spread over the lanes, and passed round.
 
 #let THREADS = LANES
-#let A_VIEWS = LANES / B_VIEWS
-#let TILE_M = A_VECTORS * LANES
+#let TILE_M = ROWS * GROUPS
 #let TILE_N = B_VECTORS * LANES
-#let ROWS = A_VECTORS * A_VIEWS
-#let COLUMNS = B_VECTORS * B_VIEWS
+#let QUADS = B_VECTORS / 4
+// lavapipe has a one-instruction shuffle at 8 lanes only. Each lane then meets its k in an order of its own.
+#let SHUFFLE = LANES === 8
 #include "matmul/epilogue"
 #include "matmul/place"
-#include "matmul/panels"
 #include "common/entry"
 
-@bind var a_panels: texture_storage_2d<rgba32float, read>;
-@bind var b_panels: texture_storage_2d<rgba32float, read>;
+#for [name, alongK] in [['a', A_ALONG_K], ['b', B_ALONG_K]]
+@bind var {{name}}_strips: texture_storage_2d_array<rgba32float, read>;
+
+// Four neighbours in memory, from row (of A) or column (of B) `outer`. Past K, the last ones repeat.
+fn {{name}}_quad(outer: u32, k: u32) -> vec4f {
+  let at = {{alongK ? 'vec2u(min(k, p.k - 1u) / 4u, outer)' : 'vec2u(outer / 4u, min(k, p.k - 1u))'}};
+  return textureLoad({{name}}_strips, vec2u(at.x % 16u, at.y), at.x / 16u);
+}
+#end
 
 fn run(group: u32, lane: u32) {
   let place = place_of(group);
-#for i in ROWS
-#for j in COLUMNS
-  var c{{i}}_{{j}} = 0.0;
-#end
+  let rows = min({{TILE_M}}u, p.m - place.row);
+  let column = place.column + 4u * lane;
+#for i in TILE_M * B_VECTORS
+  var c{{i}} = 0.0;
 #end
 
-  // Always true. Each `if` below ends a basic block, without which LLVM copies every sum on every iteration.
-  // There are two, since blocks in a row under one condition would be merged.
-  let always = array(p.m != 0u, p.n != 0u);
-  var step = 0u;
+  var k = 0u;
   loop {
-#for q in QUADS
-    let a_origin{{q}} = step_origin(place.row / {{TILE_M}}u, step + {{q}}u, {{TILE_M}}u) + vec2u(lane, 0);
-    let b_origin{{q}} = step_origin(place.column / {{TILE_N}}u, step + {{q}}u, {{TILE_N}}u) + vec2u(4u * lane, 0);
-#for v in A_VECTORS
-    let a{{v}}_{{q}} = textureLoad(a_panels, a_origin{{q}} + vec2u({{v * LANES}}, 0));
-#end
-#for v in B_VECTORS
-    let b{{v}}_{{q}} = textureLoad(b_panels, b_origin{{q}} + vec2u({{(v >> 2) * 4 * LANES + (v & 3)}}, 0));
-#end
-#for v in COLUMNS - B_VECTORS
-    let b{{v + B_VECTORS}}_{{q}} = subgroupShuffleXor(b{{v % B_VECTORS}}_{{q}}, {{(1 + Math.floor(v / B_VECTORS)) * A_VIEWS}}u);
-#end
-#end
-
-#for block in ROWS / BLOCK
-    if always[{{block % 2}}] {
-#for k in 4 * QUADS
-#for offset in BLOCK
-#let i = block * BLOCK + offset
-#let mine = `a${Math.floor(i / A_VIEWS)}_${k >> 2}[${k & 3}]`
-#let view = i % A_VIEWS
-#if B_VIEWS === 1
-      let a_{{i}}_{{k}} = subgroupBroadcast({{mine}}, {{view}}u);
-#else
-      let a_{{i}}_{{k}} = {{view ? `subgroupShuffleXor(${mine}, ${view}u)` : mine}};
-#end
-#for j in COLUMNS
-      c{{i}}_{{j}} = fma(a_{{i}}_{{k}}, b{{j}}_{{k >> 2}}[{{k & 3}}], c{{i}}_{{j}});
+#for view in 8
+    let k{{view}} = k + 4u * ({{SHUFFLE ? 'lane ^ ' : ''}}{{view}}u);
+#for quad in QUADS
+#for i in 4
+    let b{{view}}_{{quad}}_{{i}} = b_quad(column + {{4 * LANES * quad + (B_ALONG_K ? i : 0)}}u, k{{view}} + {{B_ALONG_K ? 0 : i}}u);
 #end
 #end
 #end
+    var row = 0u;
+    loop {
+#for load in Math.ceil(8 * ROWS / LANES)
+      let texel{{load}} = {{load * LANES}}u + lane;
+      let a_k{{load}} = k + texel{{load}} % 8u * 4u{{A_ALONG_K ? '' : ` + texel${load} / 8u`}};
+      // Only A is zeroed past K: the compiler would move the same test on B into this loop.
+      let a{{load}} = select(vec4f(), a_quad(place.row + row{{A_ALONG_K ? ` + texel${load} / 8u` : ''}}, a_k{{load}}), a_k{{load}} < p.k);
+#end
+#for i in ROWS
+#for j in B_VECTORS
+      var t{{i * B_VECTORS + j}} = 0.0;
+#end
+#for step in 32
+#let [view, within] = [step >> 2, step & 3]
+#let texel = 8 * (A_ALONG_K ? i : within) + view
+#let held = `a${Math.floor(texel / LANES)}[${A_ALONG_K ? within : i}]`
+      let a{{i}}_{{step}} = {{SHUFFLE ? (view ? `subgroupShuffleXor(${held}, ${view}u)` : held) : `subgroupBroadcast(${held}, ${texel % LANES}u)`}};
+#for j in B_VECTORS
+#let b = `b${view}_${j >> 2}_${B_ALONG_K ? `${j & 3}[${within}]` : `${within}[${j & 3}]`}`
+      t{{i * B_VECTORS + j}} = {{step ? `fma(a${i}_${step}, ${b}, t${i * B_VECTORS + j})` : `a${i}_0 * ${b}`}};
+#end
+#end
+#end
+      // Indexing an array would cost a gather and a scatter for each sum.
+#for owner in GROUPS
+      if row == {{owner * ROWS}}u {
+#for i in ROWS * B_VECTORS
+        c{{owner * ROWS * B_VECTORS + i}} += t{{i}};
+#end
+      }
+#end
+      continuing {
+        row += {{ROWS}}u;
+        break if row >= rows;
+      }
     }
-#end
     continuing {
-      step += {{QUADS}}u;
-      break if step >= p.steps;
+      k += 32u;
+      break if k >= p.k;
     }
   }
 
   // A loop, so that the epilogue is compiled once rather than once per sum.
   var sums = array(
-#for i in ROWS
-#for quad in COLUMNS / 4
-    vec4({{[0, 1, 2, 3].map((j) => `c${i}_${4 * quad + j}`).join(', ')}}),
-#end
+#for quad in TILE_M * QUADS
+    vec4({{[0, 1, 2, 3].map((j) => `c${4 * quad + j}`).join(', ')}}),
 #end
   );
-  for (var at = 0u; at < {{ROWS * COLUMNS / 4}}u; at++) {
-    let i = at / {{COLUMNS / 4}}u;
-    let j = at % {{COLUMNS / 4}}u * 4u;
-    let a_lane = {{B_VIEWS === 1 ? '' : 'lane ^ '}}(i % {{A_VIEWS}}u);
-    let b_lane = lane ^ (j / {{B_VECTORS}}u * {{A_VIEWS}}u);
-    let row = place.row + i / {{A_VIEWS}}u * {{LANES}}u + a_lane;
-    finish(0u, row, place.column + j % {{B_VECTORS}}u * {{LANES}}u + 4u * b_lane, sums[at]);
+  for (var at = 0u; at < rows * {{QUADS}}u; at++) {
+    finish(0u, place.row + at / {{QUADS}}u, column + at % {{QUADS}}u * {{4 * LANES}}u, sums[at]);
   }
 }

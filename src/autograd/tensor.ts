@@ -23,7 +23,7 @@ export class Tensor {
   /** Under mixed precision, the f16 copy of a weight that products read. */
   half: Tensor | undefined;
   /** While a weight is holding still, the forms that products have packed it into. */
-  panels: Map<string, Allocation<GPUTexture>> | undefined;
+  packed: Map<string, Allocation<GPUTexture>> | undefined;
 
   constructor(
     readonly device: Device,
@@ -88,17 +88,18 @@ export class Tensor {
 }
 
 function encode(values: ArrayLike<number>, dtype: DType): ArrayBufferView {
-  if (dtype === 'f32') return values instanceof Float32Array ? values : Float32Array.from(values);
+  if (dtype === 'f32') return values instanceof Float32Array ? values : new Float32Array(values);
   if (dtype === 'f16') {
     const padded = new Float16Array(roundUp(values.length, 2));
     padded.set(values);
     return new Uint8Array(padded.buffer);
   }
   // A typed array would turn anything else into a valid-looking number.
-  return Uint32Array.from(values, (value) => {
-    if (value >>> 0 !== value) throw new RangeError(`write: ${value} is not an unsigned 32-bit integer`);
-    return value;
-  });
+  const words = new Uint32Array(values);
+  for (let i = 0; i < words.length; i++) {
+    if (words[i] !== values[i]) throw new RangeError(`write: ${values[i]} is not an unsigned 32-bit integer`);
+  }
+  return words;
 }
 
 export function empty(device: Device, shape: Shape, dtype: DType = 'f32'): Tensor {

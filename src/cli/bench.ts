@@ -1,27 +1,41 @@
 import { Command, Option } from 'commander';
-import { benchMatmul, FORMS, type Measurement, modelShapes, type ProductShape } from '../bench/matmul';
+import { version } from '../../package.json';
+import { type Result, resultOf, selectBenchmarks } from '../bench/benchmark';
+import { measureCeilings } from '../bench/ceilings';
+import { compareResult, EarlierReport } from '../bench/compare';
+import { KERNEL_BENCHMARKS } from '../bench/kernels';
+import { modelBenchmarks } from '../bench/models';
+import { drawRoofline } from '../bench/roofline';
 import { InputError } from '../errors';
-import type { MatmulVariant } from '../gpu/choice';
+import { readJson } from '../formats/files';
+import { type MatmulVariant, VARIANTS } from '../gpu/choice';
 import type { Device, Precision } from '../gpu/device';
+import { coldStart } from '../node/cold-start';
+import { diskStore, openFile, writeAtomically } from '../node/disk';
+import { packagePath } from '../node/paths';
 import { describeDevice } from './devices';
-import { deviceOption, formatTable, precisionOption, print, printJson, withDevice } from './shell';
+import { figure, percent } from './progress';
+import { deviceOption, formatTable, note, precisionOption, print, printJson, wholeNumber, withDevice } from './shell';
+import { dumpWgsl, wgslOption } from './wgsl';
 
 interface Options {
   device?: string;
   precision?: Precision | 'auto';
-  shape?: ProductShape;
+  shape?: number[];
+  layers?: number;
   variant?: MatmulVariant;
+  compare?: string;
+  roofline?: string;
+  wgsl?: string;
   json?: boolean;
 }
 
-const MAX_ELEMENTS = 2 ** 28;
+const reference = (family: string) => diskStore(packagePath('weights', 'reference', family));
 
-function parseShape(text: string): ProductShape {
-  const [m, n, k] = (/^(\d+)x(\d+)x(\d+)$/i.exec(text) ?? []).slice(1).map(Number);
-  if (!(m && n && k)) throw new InputError(`--shape takes MxNxK, such as 1100x3072x768, not "${text}".`);
-  if (Math.max(m * n, m * k, n * k) > MAX_ELEMENTS)
-    throw new InputError(`--shape ${text} is over the limit of ${MAX_ELEMENTS} elements in a matrix.`);
-  return [m, n, k];
+function parseShape(text: string): number[] {
+  const shape = text.split(/[x×]/i).map(Number);
+  if (shape.every((length) => Number.isInteger(length) && length > 0)) return shape;
+  throw new InputError(`--shape takes whole numbers joined by x, such as MxNxK for matmul, not "${text}".`);
 }
 
 /** Returns the precision to time. */
@@ -30,47 +44,114 @@ function chooseVariant(device: Device, { variant, precision = 'auto' }: Options)
     throw new InputError(`The ${variant} variant is not available on ${device.name}.`);
   if (variant === 'tensor' && precision === 'f32')
     throw new InputError('The tensor variant takes f16. Leave out --precision f32.');
-  if (variant) device.kernels.matmul = variant;
+  if (variant) {
+    const products = Object.entries(device.kernels.products).filter(([, { matmul }]) => matmul === variant);
+    device.kernels = { ...device.kernels, matmul: variant, products: Object.fromEntries(products) };
+  }
   return device.resolve(precision);
 }
 
+function remarks({ tokensPerSecond, dispatches, outsideMatmul, peakMiB }: Result): string {
+  return [
+    tokensPerSecond && `${figure(tokensPerSecond)} tokens/s`,
+    dispatches && `${dispatches} dispatches`,
+    outsideMatmul && `${percent(outsideMatmul)} outside matmul`,
+    peakMiB && `${Math.round(peakMiB)} MiB`,
+  ]
+    .filter(Boolean)
+    .join(', ');
+}
+
+function resultsTable(results: Result[]): string {
+  const header = ['name', 'shape', 'precision', 'variant', 'ms', 'spread', 'GFLOP/s', 'of peak', 'GB/s', 'of copy', ''];
+  const rate = (value: number, share: number) => (value ? [figure(value), percent(share)] : ['', '']);
+  const rows = results.map((r) => [
+    ...[r.name, r.shape, r.precision, r.variant, figure(r.ms), percent(r.spread)],
+    ...[...rate(r.gflops, r.computeShare), ...rate(r.gbps, r.copyShare), remarks(r)],
+  ]);
+  return formatTable([header, ...rows]);
+}
+
+/** Sets the exit code too. */
+function comparisonTable(earlier: EarlierReport, file: string, results: Result[]): string {
+  const compared = results.map((result) => ({ ...result, change: compareResult(earlier, result) }));
+  if (compared.every(({ change }) => !change))
+    throw new InputError(
+      `${file} has none of these benchmarks at the same shape and precision. Run the ones that it has.`,
+    );
+  const slower = compared.filter(({ change }) => change?.verdict === 'slower').length;
+  process.exitCode = slower ? 1 : 0;
+  const rows = compared.map(({ name, shape, ms, change }) =>
+    change
+      ? [name, shape, figure(change.oldMs), figure(ms), change.ratio.toFixed(2), percent(change.noise), change.verdict]
+      : [name, shape, '', figure(ms), '', '', 'new'],
+  );
+  const table = formatTable([['name', 'shape', 'old ms', 'new ms', 'new/old', 'noise', ''], ...rows]);
+  return `${table}\n${slower} of ${results.length} are slower beyond the noise.`;
+}
+
+async function bench(wanted: string, options: Options): Promise<void> {
+  const groups = new Map([
+    ['kernels', KERNEL_BENCHMARKS],
+    ['models', [...modelBenchmarks(reference), coldStart(reference('roberta'))]],
+  ]);
+  const group = groups.get(wanted.toLowerCase());
+  const filter = group ? '' : wanted.toLowerCase();
+  const benchmarks = selectBenchmarks(group ?? [...groups.values()].flat(), filter, options.shape);
+  const earlier = options.compare && (await readJson(await openFile(options.compare), EarlierReport));
+
+  await withDevice(options, async (device) => {
+    if (earlier && earlier.device.name !== device.name)
+      note(`${options.compare} is from another adapter: ${earlier.device.name}.`);
+    const context = { device, precision: chooseVariant(device, options), layers: options.layers };
+    const ceilings = await measureCeilings(device);
+    const tensorCores = ceilings.tensorGflops ? `, ${figure(ceilings.tensorGflops)} on tensor cores` : '';
+    note(`Ceilings: ${figure(ceilings.gflops)} GFLOP/s${tensorCores}, ${figure(ceilings.gbps)} GB/s copied.`);
+    const results: Result[] = [];
+    try {
+      for (const benchmark of benchmarks) {
+        if (benchmarks.length > 3) note(`Timing ${benchmark.names.join(', ')}`);
+        for (const shape of options.shape ? [options.shape] : benchmark.shapes(device)) {
+          const measure = async () =>
+            (await benchmark.run(context, shape))
+              .filter(({ name }) => name.includes(filter))
+              .map((measured) => resultOf(measured, context.precision, ceilings));
+          const first = await measure();
+          // A busy moment can outlast one measurement, so a slowdown has to show twice.
+          const slower = earlier && first.some((result) => compareResult(earlier, result)?.verdict === 'slower');
+          const second = slower ? await measure() : first;
+          results.push(...first.map((result, i) => (second[i].ms < result.ms ? second[i] : result)));
+        }
+        device.pool.trim();
+      }
+    } finally {
+      await dumpWgsl(device, options.wgsl);
+    }
+
+    if (options.json)
+      await printJson({ version, commit: BUILD_COMMIT, device: describeDevice(device), ceilings, results });
+    else if (!earlier) await print(resultsTable(results));
+    if (options.roofline) await writeAtomically(options.roofline, drawRoofline(device.name, ceilings, results));
+    if (earlier) await (options.json ? note : print)(comparisonTable(earlier, String(options.compare), results));
+  });
+}
+
 export const benchCommand = new Command('bench')
-  .description('check and time kernels')
-  .argument('[filter]', "part of a benchmark's name, such as matmul or matmul.nt", '')
-  .option('--shape <MxNxK>', "by default, RoBERTa-base's shapes on 1,100 tokens", parseShape)
+  .description('check and time kernels and whole models')
+  .argument('[filter]', "kernels, models, or part of a benchmark's name, such as matmul or layernorm.backward", '')
+  .option(
+    '--shape <shape>',
+    'in place of the usual shapes: MxNxK for matmul, ROWSxWIDTH, BATCHxLENGTH, ...',
+    parseShape,
+  )
+  .option('--layers <count>', 'shorten the whole models', wholeNumber('--layers', 1, 48))
   .addOption(
-    new Option('--variant <name>', 'by default, the one that training would use').choices([
-      'register',
-      'tiled',
-      'tensor',
-    ]),
+    new Option('--variant <name>', "matmul's kernel; by default, the one that training would use").choices(VARIANTS),
   )
   .addOption(deviceOption())
   .addOption(precisionOption('auto'))
   .option('--json', 'print JSON')
-  .action(async (filter: string, options: Options) => {
-    const forms = FORMS.filter((form) => `matmul.${form}`.includes(filter));
-    if (!forms.length)
-      throw new InputError(
-        `No benchmark matches "${filter}". There are ${FORMS.map((form) => `matmul.${form}`).join(', ')}.`,
-      );
-    await withDevice(options, async (device) => {
-      const precision = chooseVariant(device, options);
-      const results: Measurement[] = [];
-      for (const form of forms) {
-        for (const shape of options.shape ? [options.shape] : modelShapes(form))
-          results.push(await benchMatmul(device, form, shape, precision));
-      }
-      if (options.json) return printJson({ device: describeDevice(device), results });
-      const rows = results.map((r) => [
-        r.name,
-        r.shape,
-        r.precision,
-        r.variant,
-        r.ms.toFixed(3),
-        r.gflops.toFixed(1),
-        r.gbps.toFixed(1),
-      ]);
-      return print(formatTable([['name', 'shape', 'precision', 'variant', 'ms', 'GFLOP/s', 'GB/s'], ...rows]));
-    });
-  });
+  .option('--compare <file>', 'print ratios to an earlier --json, and exit 1 if anything is slower beyond the noise')
+  .option('--roofline <file>', 'draw the results against the ceilings, as SVG')
+  .addOption(wgslOption())
+  .action(bench);

@@ -5,8 +5,17 @@ import { openDevice } from '../node/device';
 import { deviceOption, formatTable, note, print, printJson } from './shell';
 
 export function describeDevice(device: Device) {
-  const { name, driver, cpu, kernels, bindingLimit } = device;
-  return { name, driver, cpu, f16: device.supports('f16'), precision: device.resolve('auto'), bindingLimit, kernels };
+  const { name, driver, toggles, cpu, kernels, bindingLimit } = device;
+  return {
+    name,
+    driver,
+    toggles,
+    cpu,
+    f16: device.supports('f16'),
+    precision: device.resolve('auto'),
+    bindingLimit,
+    kernels,
+  };
 }
 
 export const devicesCommand = new Command('devices')

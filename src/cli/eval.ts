@@ -4,7 +4,7 @@ import { openDataset } from '../node/datasets';
 import { openFile } from '../node/disk';
 import { swapped } from '../tasks/cort/rows';
 import { scoreEntries } from './progress';
-import { formatTable, note, print, printJson } from './shell';
+import { formatTable, note, PLAIN } from './shell';
 import { noteTruncated, type TrainedOptions, withRun, withTrainedOptions } from './trained';
 
 interface Options extends TrainedOptions {
@@ -21,18 +21,25 @@ function openTest(task: string, { data, test, swap }: Options) {
   return openFile(test);
 }
 
-export const evalCommand = withTrainedOptions(
-  new Command('eval')
-    .description('score a run on labelled rows')
-    .argument('<run>', 'a folder that train wrote')
-    .addOption(new Option('--data <name>', "a data set's test split").conflicts('test'))
-    .option('--test <file>', 'your own CSV, TSV or JSON Lines')
-    .option('--swap', "swap each row's targets, and flip its label")
-    .option('--json', 'print JSON'),
-).action((run: string, options: Options) =>
-  withRun(run, { open: (task) => openTest(task, options), labelled: true }, options, async (predictor, rows) => {
-    const scores = await predictor.evaluate(options.swap ? rows.map(swapped) : rows);
-    noteTruncated(Number(scores.truncated));
-    await (options.json ? printJson(scores) : print(formatTable(scoreEntries(scores))));
-  }),
-);
+export const evalCommand = (shell = PLAIN) =>
+  withTrainedOptions(
+    new Command('eval')
+      .description('score a run on labelled rows')
+      .argument('<run>', 'a folder that train wrote')
+      .addOption(new Option('--data <name>', "a data set's test split").conflicts('test'))
+      .option('--test <file>', 'your own CSV, TSV or JSON Lines')
+      .option('--swap', "swap each row's targets, and flip its label")
+      .option('--json', 'print JSON'),
+  ).action((run: string, options: Options) =>
+    withRun(
+      shell,
+      run,
+      { open: (task) => openTest(task, options), labelled: true },
+      options,
+      async (predictor, rows) => {
+        const scores = await predictor.evaluate(options.swap ? rows.map(swapped) : rows);
+        noteTruncated(Number(scores.truncated));
+        await shell.print(options.json ? JSON.stringify(scores, null, 2) : formatTable(scoreEntries(scores)));
+      },
+    ),
+  );

@@ -5,15 +5,25 @@ import { benchCommand } from './bench';
 import { devicesCommand } from './devices';
 import { evalCommand } from './eval';
 import { predictCommand } from './predict';
+import { profileCommand } from './profile';
 import { runProgram } from './shell';
 import { trainCommand } from './train';
+import { tuneCommand } from './tune';
 import { verifyCommand } from './verify';
 
 const program = new Command('versus')
   .description('Trains and runs transformers on WebGPU.')
   .version(version)
   .exitOverride();
-for (const command of [trainCommand, evalCommand, predictCommand, verifyCommand, devicesCommand, benchCommand]) {
-  program.addCommand(command.exitOverride());
-}
+const commands = [
+  trainCommand(),
+  evalCommand(),
+  predictCommand(),
+  verifyCommand,
+  devicesCommand,
+  benchCommand,
+  profileCommand,
+  tuneCommand,
+];
+for (const command of commands) program.addCommand(command.exitOverride());
 await runProgram(() => program.parseAsync());

@@ -12,7 +12,12 @@ type Step = Extract<Progress, { kind: 'step' }>;
 const WINDOW = 20;
 const LINE_INTERVAL_MS = 10_000;
 
-function formatDuration(seconds: number): string {
+/** At least three digits, and no exponent. */
+export const figure = (value: number): string => value.toFixed(value >= 100 ? 0 : value >= 10 ? 1 : value >= 1 ? 2 : 3);
+
+export const percent = (share: number): string => `${(100 * share).toFixed(share < 0.1 ? 1 : 0)}%`;
+
+export function formatDuration(seconds: number): string {
   const whole = Math.round(seconds);
   if (whole < 60) return `${whole}s`;
   return whole < 3600

@@ -61,10 +61,10 @@ export function setOption(description: string): Option {
 }
 
 export async function withDevice<Result>(
-  options: RuntimeOptions,
+  options: RuntimeOptions & { tuned?: boolean },
   work: (device: Device) => Promise<Result>,
 ): Promise<Result> {
-  const device = await openDevice({ device: options.device, onNote: note });
+  const device = await openDevice({ device: options.device, tuned: options.tuned, onNote: note });
   note(`Adapter: ${device.name}${device.cpu ? '. This is a CPU driver, far slower than a GPU.' : ''}`);
   try {
     return await work(device);
@@ -72,6 +72,20 @@ export async function withDevice<Result>(
     device.destroy();
   }
 }
+
+/** What `profile` replaces, to watch a command. */
+export interface Shell {
+  withDevice: typeof withDevice;
+  print(text: string): Promise<unknown>;
+}
+
+export const PLAIN: Shell = { withDevice, print };
+
+/** Parses an option's value as a whole number. */
+export const wholeNumber = (flag: string, least: number, most: number) => (text: string) => {
+  if (/^\d+$/.test(text) && Number(text) >= least && Number(text) <= most) return Number(text);
+  throw new InputError(`${flag} takes a whole number from ${least} to ${most}, not "${text}".`);
+};
 
 /** A run that was stopped by a signal, after saving its state. */
 export class Stopped extends Error {

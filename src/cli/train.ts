@@ -13,16 +13,7 @@ import { checkGiven, type Given } from '../train/settings';
 import type { Task } from '../train/task';
 import { readData, type TrainResult, train } from '../train/train';
 import { ProgressDisplay, scoreEntries } from './progress';
-import {
-  formatTable,
-  note,
-  print,
-  type RuntimeOptions,
-  Stopped,
-  setOption,
-  withDevice,
-  withRuntimeOptions,
-} from './shell';
+import { formatTable, note, PLAIN, type RuntimeOptions, Stopped, setOption, withRuntimeOptions } from './shell';
 
 interface Inputs {
   model?: string;
@@ -65,8 +56,10 @@ export function runTraining(
   task: Task,
   options: Options,
   after: (result: TrainResult, device: Device) => Promise<unknown>,
+  shell = PLAIN,
 ) {
-  const { model, data, train: trainFile, valid, out, resume = false, set, device, ...flags } = options;
+  const { model, data, train: trainFile, valid, out, resume = false, set, device } = options;
+  const flags = Object.fromEntries(Object.entries(options).filter(([key]) => key in task.schema.shape));
   const settings = { ...checkGiven(task.schema, set ?? {}), ...checkGiven(task.schema, flags) };
   return withRunFolder(out, resume, async (store) => {
     const before = await readManifest(store);
@@ -77,7 +70,7 @@ export function runTraining(
     const rows = await readData(task, trainSource, validSource, { ...before?.settings, ...settings });
     const checkpoint = await openCheckpoint(modelFolder(inputs.model, note));
 
-    await withDevice({ device }, async (opened) => {
+    await shell.withDevice({ device }, async (opened) => {
       const display = new ProgressDisplay(task.selectBy);
       const run = (signal: AbortSignal) =>
         train(opened, task, { checkpoint, data: rows, store, settings, inputs, signal, onProgress: display.show });
@@ -86,25 +79,33 @@ export function runTraining(
   });
 }
 
-export const trainCommand = withRuntimeOptions(
-  new Command('train')
-    .description('fine-tune a pretrained model on a task')
-    .addArgument(new Argument('<task>').choices(Object.keys(TASKS)))
-    .option('--model <model>', 'a hub id, or a folder in Hugging Face layout')
-    .addOption(new Option('--data <name>', 'camera, compsent-19, compsent-08 or sample').conflicts(['train', 'valid']))
-    .option('--train <file>', 'your own CSV, TSV or JSON Lines')
-    .option('--valid <file>', 'by default, a tenth of the training sentences')
-    .requiredOption('--out <folder>', 'where the run is written')
-    .option('--epochs <count>')
-    .option('--lr <rate>', 'the peak learning rate')
-    .option('--batch-size <rows>')
-    .option('--seed <number>')
-    .option('--max-steps <count>')
-    .option('--resume', 'continue the run in --out, if there is one')
-    .addOption(setOption('any other setting')),
-).action((name: string, options: Options) =>
-  runTraining(TASKS[name], options, async ({ best, scores }) => {
-    await print(`Saved the model of epoch ${best.epoch} in ${options.out}. Its validation scores:`);
-    await print(formatTable(scoreEntries(scores)));
-  }),
-);
+export const trainCommand = (shell = PLAIN) =>
+  withRuntimeOptions(
+    new Command('train')
+      .description('fine-tune a pretrained model on a task')
+      .addArgument(new Argument('<task>').choices(Object.keys(TASKS)))
+      .option('--model <model>', 'a hub id, or a folder in Hugging Face layout')
+      .addOption(
+        new Option('--data <name>', 'camera, compsent-19, compsent-08 or sample').conflicts(['train', 'valid']),
+      )
+      .option('--train <file>', 'your own CSV, TSV or JSON Lines')
+      .option('--valid <file>', 'by default, a tenth of the training sentences')
+      .requiredOption('--out <folder>', 'where the run is written')
+      .option('--epochs <count>')
+      .option('--lr <rate>', 'the peak learning rate')
+      .option('--batch-size <rows>')
+      .option('--seed <number>')
+      .option('--max-steps <count>')
+      .option('--resume', 'continue the run in --out, if there is one')
+      .addOption(setOption('any other setting')),
+  ).action((name: string, options: Options) =>
+    runTraining(
+      TASKS[name],
+      options,
+      async ({ best, scores }) => {
+        await shell.print(`Saved the model of epoch ${best.epoch} in ${options.out}. Its validation scores:`);
+        await shell.print(formatTable(scoreEntries(scores)));
+      },
+      shell,
+    ),
+  );

@@ -9,7 +9,7 @@ import { openRun } from '../tasks/run';
 import type { Predictor } from '../train/predictor';
 import { checkGiven, type Given } from '../train/settings';
 import type { Row } from '../train/task';
-import { note, type RuntimeOptions, setOption, withDevice, withRuntimeOptions } from './shell';
+import { note, type RuntimeOptions, type Shell, setOption, withRuntimeOptions } from './shell';
 
 export interface TrainedOptions extends RuntimeOptions {
   set?: Given;
@@ -23,6 +23,7 @@ export function noteTruncated(count: number): void {
 }
 
 export async function withRun(
+  shell: Shell,
   folder: string,
   table: { open(task: string): Promise<ByteSource>; labelled: boolean },
   options: TrainedOptions,
@@ -37,5 +38,5 @@ export async function withRun(
     columns: given,
     trainedColumns: settings,
   });
-  await withDevice(options, async (device) => work(await load(device, given), rows));
+  await shell.withDevice(options, async (device) => work(await load(device, given), rows));
 }

@@ -1,49 +1,53 @@
 // Which kernel variants and tile sizes an adapter gets. A run stores its choice, because the bits depend on it.
 
-export type MatmulVariant = 'register' | 'tiled' | 'tensor';
+import { z } from 'zod';
 
-/** The settings of kernels/matmul/register.wgsl. */
-export type RegisterTile = {
-  LANES: number;
-  A_VECTORS: number;
-  B_VECTORS: number;
-  B_VIEWS: number;
-  QUADS: number;
-  BLOCK: number;
-};
-/** The settings of kernels/matmul/tiled.wgsl. */
-export type WorkgroupTile = { TILE_M: number; TILE_N: number; TILE_K: number; QUADS_M: number; QUADS_N: number };
-/** The settings of kernels/matmul/tensor.wgsl. */
-export type TensorTile = {
-  LANES: number;
-  FRAGMENT_M: number;
-  FRAGMENT_N: number;
-  FRAGMENT_K: number;
-  FRAGMENTS_M: number;
-  FRAGMENTS_N: number;
-  FRAGMENTS_K: number;
-  SUBGROUPS_M: number;
-  SUBGROUPS_N: number;
-};
+const size = z.int().positive();
+const sizes = <Key extends string>(...keys: Key[]) => z.record(z.enum(keys as [Key]), size);
 
-export interface KernelChoice {
+export const VARIANTS = ['register', 'tiled', 'tensor'] as const;
+export type MatmulVariant = (typeof VARIANTS)[number];
+
+/** The settings of each variant's file in kernels/matmul/. A variant has a tile only if the adapter can run it. */
+const Tiles = z.object({
+  register: sizes('LANES', 'GROUPS', 'B_VECTORS').optional(),
+  tiled: sizes('TILE_M', 'TILE_N', 'TILE_K', 'QUADS_M', 'QUADS_N'),
+  tensor: sizes(
+    ...(['LANES', 'FRAGMENT_M', 'FRAGMENT_N', 'FRAGMENT_K'] as const),
+    ...(['FRAGMENTS_M', 'FRAGMENTS_N', 'FRAGMENTS_K', 'SUBGROUPS_M', 'SUBGROUPS_N'] as const),
+  ).optional(),
+});
+export type Tiles = z.output<typeof Tiles>;
+
+const ProductChoice = z.object({
   /** `tensor` takes the products that have an f16 operand, and leaves the others to `tiled`. */
-  matmul: MatmulVariant;
-  /** A variant has a tile only if the adapter can run it. */
-  tiles: { register?: RegisterTile; tiled: WorkgroupTile; tensor?: TensorTile };
+  matmul: z.enum(VARIANTS),
+  tiles: Tiles,
   /** A product with fewer output tiles than this splits K. */
-  busyGroups: number;
+  busyGroups: size,
+});
+export type ProductChoice = z.output<typeof ProductChoice>;
+
+export const KernelChoice = ProductChoice.extend({
+  /** What the tuner chose in place of the above, by `productClass`. */
+  products: z.record(z.string(), ProductChoice).default({}),
   /** Workgroup size of the kernels that give a row to a workgroup. */
-  lanes: number;
+  lanes: size,
   /** Whether such a workgroup is exactly one subgroup, and so needs no barriers. */
-  subgroup: boolean;
+  subgroup: z.boolean(),
   /** Workgroup size of the elementwise kernels, and how many vectors each of their invocations takes. */
-  threads: number;
-  items: number;
+  threads: size,
+  items: size,
   /** Invocations that share one token's head in attention. */
-  headLanes: number;
+  headLanes: size,
   /** Invocations that share one column in a column sum. */
-  columnLanes: number;
+  columnLanes: size,
+});
+export type KernelChoice = z.output<typeof KernelChoice>;
+
+/** Products that want the same tile: `short` ones have few rows, and `narrow` ones few outputs to share out. */
+export function productClass(form: string, precision: string, m: number, n: number): string {
+  return `${form} ${precision} ${m <= 128 ? 'short' : m * n <= 2 ** 20 ? 'narrow' : 'wide'}`;
 }
 
 /** An adapter's own `info`: the copy that Dawn puts on a device lists no subgroup matrices. */
@@ -61,14 +65,7 @@ export const SUBGROUP_MATRIX = 'chromium-experimental-subgroup-matrix' as GPUFea
 
 export const isCpu = (info: GPUAdapterInfo): boolean => info.isFallbackAdapter || info.architecture === 'software';
 
-function registerTile(LANES: number): RegisterTile {
-  // lavapipe has a one-instruction shuffle at 8 lanes only; at other widths, broadcasts are faster.
-  return LANES === 8
-    ? { LANES, A_VECTORS: 3, B_VECTORS: 4, B_VIEWS: 2, QUADS: 2, BLOCK: 1 }
-    : { LANES, A_VECTORS: Math.ceil(48 / LANES), B_VECTORS: 4, B_VIEWS: 1, QUADS: LANES > 8 ? 2 : 1, BLOCK: 2 };
-}
-
-function tensorTile({ info, features }: Capabilities): TensorTile | undefined {
+function tensorTile({ info, features }: Capabilities): Tiles['tensor'] {
   if (!features.has(SUBGROUP_MATRIX) || !features.has('shader-f16')) return undefined;
   const { subgroupMatrixConfigs } = info as unknown as { subgroupMatrixConfigs: MatrixConfig[] };
   const [best] = [...subgroupMatrixConfigs]
@@ -86,29 +83,14 @@ export function chooseKernels(adapter: Capabilities, cpu = isCpu(adapter.info)):
   // Where the width varies from pipeline to pipeline, no kernel may assume one.
   const width = adapter.features.has('subgroups') && subgroupMinSize === subgroupMaxSize ? subgroupMaxSize : undefined;
   const tiles = {
-    register: width && width <= 16 ? registerTile(width) : undefined,
+    register: width && width <= 16 ? { LANES: width, GROUPS: 16, B_VECTORS: 8 } : undefined,
     tiled: { TILE_M: 128, TILE_N: 64, TILE_K: 16, QUADS_M: 2, QUADS_N: 1 },
     tensor: tensorTile(adapter),
   };
   const lanes = width ?? 64;
-  const shared = { tiles, lanes, subgroup: width !== undefined };
-  return cpu
-    ? {
-        matmul: tiles.register ? 'register' : 'tiled',
-        ...shared,
-        busyGroups: 1,
-        threads: lanes,
-        items: 64,
-        headLanes: 1,
-        columnLanes: 1,
-      }
-    : {
-        matmul: 'tiled',
-        ...shared,
-        busyGroups: 128,
-        threads: 256,
-        items: 2,
-        headLanes: width ? 4 : 1,
-        columnLanes: 32,
-      };
+  const matmul = cpu && tiles.register ? 'register' : 'tiled';
+  const style = cpu
+    ? { busyGroups: 1, threads: lanes, items: 64, headLanes: 1, columnLanes: 1 }
+    : { busyGroups: 128, threads: 256, items: 2, headLanes: width ? 4 : 1, columnLanes: 32 };
+  return { matmul, tiles, products: {}, lanes, subgroup: width !== undefined, ...style };
 }

@@ -5,11 +5,11 @@ import { InputError, RunError } from '../errors';
 import { roundUp } from '../numbers';
 import { chooseKernels, isCpu, type KernelChoice, SUBGROUP_MATRIX } from './choice';
 import { Memory } from './memory';
-import { Pipelines } from './pipelines';
-import { type Allocation, OUT_OF_MEMORY, Pool } from './pool';
+import { type Pipeline, Pipelines } from './pipelines';
+import { OUT_OF_MEMORY, Pool } from './pool';
 import type { Profiler } from './profiler';
 import { type Resource, Stream } from './stream';
-import type { Settings } from './template';
+import { Strips } from './strips';
 
 export type Precision = 'f32' | 'f16';
 
@@ -22,6 +22,21 @@ export interface Work {
 
 /** How to wait for the GPU. A host whose promises poll can rest between polls. */
 export type Wait = <Result>(pending: Promise<Result>) => Promise<Result>;
+
+/** One step of training, or one batch of predictions. */
+export interface Step {
+  kind: 'train' | 'predict';
+  tokens: number;
+}
+
+export type StepRunner = <Result>(step: Step, work: () => Promise<Result>) => Promise<Result>;
+
+/** What the code that found an adapter knows of it. */
+export interface Host {
+  name?: string;
+  wait?: Wait;
+  toggles?: string[];
+}
 
 const FEATURES: GPUFeatureName[] = ['shader-f16', 'subgroups', 'timestamp-query', SUBGROUP_MATRIX];
 const LIMITS = [
@@ -41,29 +56,36 @@ export class Device {
   readonly memory: Memory;
   readonly stream: Stream;
   readonly pipelines: Pipelines;
+  readonly strips: Strips;
   /** A binding's offset is a multiple of this. */
   readonly alignment: number;
   /** The most bytes in one binding. Kernels index with 32 bits, which caps it too. */
   bindingLimit: number;
   kernels: KernelChoice;
   profiler: Profiler | undefined;
+  /** If set, every step goes through it. */
+  stepRunner: StepRunner | undefined;
+  /** How long the host has waited for the GPU. */
+  waitedMs = 0;
+  private readonly waiting = { count: 0, since: 0 };
   private failure: RunError | undefined;
-  private readonly scratchTextures = new Map<string, Allocation<GPUTexture>>();
+  private lost = false;
 
-  static async request(adapter: GPUAdapter, host: { name?: string; wait?: Wait } = {}): Promise<Device> {
-    const { name = adapter.info.device || adapter.info.vendor, wait = (pending) => pending } = host;
+  static async request(adapter: GPUAdapter, host: Host = {}): Promise<Device> {
+    const { name = adapter.info.device || adapter.info.vendor, wait = (pending) => pending, toggles = [] } = host;
     const gpu = await adapter.requestDevice({
       label: 'versus',
       requiredFeatures: FEATURES.filter((feature) => adapter.features.has(feature)),
       requiredLimits: Object.fromEntries(LIMITS.map((limit) => [limit, adapter.limits[limit]])),
     });
-    return new Device(adapter, gpu, name, wait);
+    return new Device(adapter, gpu, name, toggles, wait);
   }
 
   private constructor(
     readonly adapter: GPUAdapter,
     readonly gpu: GPUDevice,
     readonly name: string,
+    readonly toggles: string[],
     private readonly wait: Wait,
   ) {
     const { limits } = gpu;
@@ -77,7 +99,11 @@ export class Device {
     this.pool = new Pool(gpu, () => this.stream.flush());
     this.memory = new Memory(this.pool);
     this.pipelines = new Pipelines(gpu);
-    gpu.lost.then(({ message }) => this.fail(`The GPU device was lost: ${message}`));
+    this.strips = new Strips(gpu, this.pool, this.stream);
+    gpu.lost.then(({ message }) => {
+      this.lost = true;
+      this.fail(`The GPU device was lost: ${message}`);
+    });
   }
 
   supports(precision: Precision): boolean {
@@ -91,35 +117,25 @@ export class Device {
     return precision;
   }
 
-  /** Runs `params.groups` workgroups of a kernel. `work` is only called while profiling. */
+  /** `work` is only called while profiling. */
   dispatch(
-    kernel: string,
-    settings: Settings,
+    pipeline: Pipeline,
+    groups: number,
     resource: (name: string) => Resource,
     params: Record<string, number | boolean>,
     work: () => Work,
   ): void {
     if (this.failure) throw this.failure;
-    if (params.groups === 0) return;
-    const pipeline = this.pipelines.get(kernel, settings);
     const resources = pipeline.bindings.map(({ name }) => resource(name));
-    this.stream.dispatch(pipeline, resources, params, this.profiler?.next(kernel, work()));
+    this.stream.dispatch(pipeline, groups, resources, params, this.profiler?.next(pipeline.kernel, work()));
   }
 
-  createTexture(label: string, width: number, height: number): Allocation<GPUTexture> {
-    const texture = this.gpu.createTexture({ label, size: [width, height], format: 'rgba32float', usage: 0x08 }); // storage
-    return this.pool.track(texture, 16 * width * height);
-  }
-
-  /** A texture that is reused by every caller with the same role. Its contents are undefined. */
-  scratchTexture(role: string, width: number, height: number): Allocation<GPUTexture> {
-    const key = `${role} ${width}`;
-    const held = this.scratchTextures.get(key);
-    if (held && held.bytes >= 16 * width * height) return held;
-    if (held) this.pool.destroy(held);
-    const texture = this.createTexture(role, width, roundUp(height, 64));
-    this.scratchTextures.set(key, texture);
-    return texture;
+  /** Records commands other than dispatches, so that the profiler sees them. */
+  timed(name: string, work: Work, record: () => void): void {
+    const writes = this.profiler?.next(name, work);
+    if (writes) this.stream.mark({ ...writes, endOfPassWriteIndex: undefined });
+    record();
+    if (writes) this.stream.mark({ ...writes, beginningOfPassWriteIndex: undefined });
   }
 
   /** The copy is queued at the call, so the source may be released or overwritten before the promise settles. */
@@ -141,6 +157,18 @@ export class Device {
     await this.checked(this.stream.finished());
   }
 
+  step<Result>(step: Step, work: () => Promise<Result>): Promise<Result> {
+    return this.stepRunner ? this.stepRunner(step, work) : work();
+  }
+
+  /** Forgets an error, for a caller that drops all it has computed since its last read. False if the device is lost. */
+  async recover(): Promise<boolean> {
+    // Commands that are still on their way may fail too.
+    await this.synchronize().catch(() => {});
+    if (!this.lost) this.failure = undefined;
+    return !this.lost;
+  }
+
   destroy(): void {
     this.fail('The device was destroyed.');
     this.gpu.destroy();
@@ -158,7 +186,9 @@ export class Device {
     // Reversed into the order of the filters, which puts running out of memory before the errors that follow from it.
     const scopes = ERROR_FILTERS.map(() => this.gpu.popErrorScope()).reverse();
     this.watch();
+    if (!this.waiting.count++) this.waiting.since = performance.now();
     const outcomes = await this.wait(Promise.allSettled([...scopes, pending]));
+    if (!--this.waiting.count) this.waitedMs += performance.now() - this.waiting.since;
     outcomes.forEach((outcome, index) => {
       const error = outcome.status === 'rejected' ? (outcome.reason ?? 'unknown') : outcome.value;
       if (!error) return;

@@ -12,7 +12,10 @@ export interface Pipeline {
   layout: GPUBindGroupLayout;
   bindings: { name: string; writes: boolean }[];
   params: { name: string; type: 'u32' | 'f32' }[];
+  kernel: string;
+  settings: Settings;
   lines: Line[];
+  code: string;
 }
 
 /** Room for one dispatch's parameters, and the largest offset alignment that WebGPU allows an adapter to ask for. */
@@ -22,7 +25,13 @@ const COMPUTE = 4;
 
 function layoutOf(declaration: string, writes: boolean): Partial<GPUBindGroupLayoutEntry> {
   return declaration.includes('texture_storage_2d')
-    ? { storageTexture: { format: 'rgba32float', access: writes ? 'write-only' : 'read-only' } }
+    ? {
+        storageTexture: {
+          format: 'rgba32float',
+          viewDimension: '2d-array',
+          access: writes ? 'write-only' : 'read-only',
+        },
+      }
     : { buffer: { type: writes ? 'storage' : 'read-only-storage' } };
 }
 
@@ -51,29 +60,53 @@ function link(lines: Line[]) {
   return { code, bindings, params, entries };
 }
 
+/** Pipelines are found along a tree of their settings, which is several times faster than by a key made of them. */
+interface Branch {
+  next: Map<unknown, Branch>;
+  pipeline?: Pipeline;
+}
+
+const descend = ({ next }: Branch, key: unknown): Branch =>
+  next.get(key) ?? (next.set(key, { next: new Map() }).get(key) as Branch);
+
 export class Pipelines {
-  private readonly cache = new Map<string, Pipeline>();
+  private readonly compiled: Pipeline[] = [];
+  private readonly root: Branch = { next: new Map() };
 
   constructor(private readonly gpu: GPUDevice) {}
 
   get size(): number {
-    return this.cache.size;
+    return this.compiled.length;
   }
 
-  get(kernel: string, settings: Settings): Pipeline {
-    const key = kernel + JSON.stringify(settings);
-    return this.cache.get(key) ?? this.compile(key, kernel, settings);
+  /** The WGSL of every pipeline so far, by a name for its file. */
+  sources(): [file: string, code: string][] {
+    return this.compiled.map(({ id, kernel, settings, code }) => [
+      `${kernel.replaceAll('/', '-')}-${id}.wgsl`,
+      `// ${kernel} ${JSON.stringify(settings)}\n${code.replace(/^\s*\n/gm, '')}`,
+    ]);
+  }
+
+  /** The name of each binding in `typed` is a setting too: its type. */
+  get(kernel: string, settings: Settings, typed: Record<string, { dtype: string } | undefined>): Pipeline {
+    let branch = descend(this.root, kernel);
+    for (const name in settings)
+      if (settings[name] !== undefined) branch = descend(descend(branch, name), settings[name]);
+    for (const name in typed) if (typed[name]) branch = descend(descend(branch, name), typed[name].dtype);
+    const types = () => Object.fromEntries(Object.entries(typed).map(([name, value]) => [name, value?.dtype]));
+    branch.pipeline ??= this.compile(kernel, { ...settings, ...types() });
+    return branch.pipeline;
   }
 
   /** Rewrites the position in a compile error as the line of the `.wgsl` file that it came from. */
   locate(message: string): string {
     const id = /ShaderModuleDescriptor "+\S+ #(\d+)/.exec(message)?.[1];
-    const lines = [...this.cache.values()][Number(id)]?.lines;
+    const lines = this.compiled[Number(id)]?.lines;
     return lines ? message.replace(/:(\d+):\d+ /g, (_, line) => `${lines[line - 1]?.origin}: `) : message;
   }
 
-  private compile(key: string, kernel: string, settings: Settings): Pipeline {
-    const id = this.cache.size;
+  private compile(kernel: string, settings: Settings): Pipeline {
+    const id = this.compiled.length;
     const label = `${kernel} #${id}`;
     const lines = expand(sources, kernel, settings);
     const { code, bindings, params, entries } = link(lines);
@@ -83,8 +116,8 @@ export class Pipelines {
       layout: this.gpu.createPipelineLayout({ label, bindGroupLayouts: [layout] }),
       compute: { module: this.gpu.createShaderModule({ label, code }) },
     });
-    const pipeline = { id, handle, layout, bindings, params, lines };
-    this.cache.set(key, pipeline);
+    const pipeline = { id, handle, layout, bindings, params, kernel, settings, lines, code };
+    this.compiled.push(pipeline);
     return pipeline;
   }
 }

@@ -75,6 +75,12 @@ export class Pool {
     this.bytes -= allocation.bytes;
   }
 
+  /** Returns every idle buffer to the driver, and starts `peakBytes` afresh. */
+  trim(): void {
+    for (const { allocation } of this.idle.splice(0)) this.destroy(allocation);
+    this.peakBytes = this.bytes;
+  }
+
   private position(bytes: number, id: number): number {
     let [low, high] = [0, this.idle.length];
     while (low < high) {

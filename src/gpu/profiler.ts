@@ -1,5 +1,6 @@
 // Times every dispatch with GPU timestamps.
 
+import { RunError } from '../errors';
 import type { Device, Work } from './device';
 
 export interface Sample extends Work {
@@ -16,7 +17,15 @@ export class Profiler {
   private readonly dispatches: ({ kernel: string } & Work)[] = [];
   private readonly querySets: GPUQuerySet[] = [];
 
-  constructor(private readonly device: Device) {}
+  constructor(private readonly device: Device) {
+    if (!device.gpu.features.has('timestamp-query'))
+      throw new RunError(`${device.name} has no timestamps, so its kernels cannot be timed.`);
+  }
+
+  /** Dispatches so far. */
+  get count(): number {
+    return this.dispatches.length;
+  }
 
   next(kernel: string, work: Work): GPUComputePassTimestampWrites {
     const index = (2 * (this.dispatches.push({ kernel, ...work }) - 1)) % QUERIES;
@@ -28,6 +37,7 @@ export class Profiler {
 
   async collect(): Promise<Sample[]> {
     const { device } = this;
+    if (!this.count) return [];
     const usage = 0x200 | 0x04; // query resolve, copy source
     const resolved = device.gpu.createBuffer({ label: 'timestamps', size: 8 * QUERIES * this.querySets.length, usage });
     this.querySets.forEach((querySet, index) => {

@@ -12,12 +12,15 @@ const MAX_BIND_GROUPS = 8192;
 const MAX_GRID = 65535;
 
 export class Stream {
+  /** Makes every dispatch return at once, so that the host's share of the work can be timed alone. */
+  hollow = false;
   private readonly queue: GPUQueue;
   private readonly params: GPUBuffer;
   private readonly paramValues = new DataView(new ArrayBuffer(DISPATCHES_PER_SUBMIT * PARAM_BYTES));
   private readonly bindGroups = new Map<string, GPUBindGroup>();
   private encoder: GPUCommandEncoder | undefined;
   private pass: GPUComputePassEncoder | undefined;
+  private pipeline: Pipeline | undefined;
   private dispatches = 0;
   private submits = 0;
 
@@ -30,21 +33,25 @@ export class Stream {
   /** With `timestampWrites`, the dispatch gets a pass of its own. */
   dispatch(
     pipeline: Pipeline,
+    groups: number,
     resources: Resource[],
     params: Record<string, number | boolean>,
     timestampWrites?: GPUComputePassTimestampWrites,
   ): void {
     const slot = this.dispatches * PARAM_BYTES;
     pipeline.params.forEach(({ name, type }, index) => {
-      if (params[name] === undefined) throw new Error(`${pipeline.handle.label} needs the parameter ${name}`);
-      if (type === 'f32') this.paramValues.setFloat32(slot + 4 * index, Number(params[name]), true);
-      else this.paramValues.setUint32(slot + 4 * index, Number(params[name]), true);
+      const value = name === 'groups' ? groups * Number(!this.hollow) : params[name];
+      if (value === undefined) throw new Error(`${pipeline.handle.label} needs the parameter ${name}`);
+      if (type === 'f32') this.paramValues.setFloat32(slot + 4 * index, Number(value), true);
+      else this.paramValues.setUint32(slot + 4 * index, Number(value), true);
     });
     if (timestampWrites || !this.pass) this.pass = this.commands().beginComputePass({ timestampWrites });
-    this.pass.setPipeline(pipeline.handle);
+    if (this.pipeline !== pipeline) this.pass.setPipeline(pipeline.handle);
+    this.pipeline = pipeline;
     this.pass.setBindGroup(0, this.bindGroup(pipeline, resources), [slot]);
-    const height = ceilDiv(Number(params.groups), MAX_GRID);
-    this.pass.dispatchWorkgroups(ceilDiv(Number(params.groups), height), height);
+    const launched = this.hollow ? 1 : groups;
+    const height = ceilDiv(launched, MAX_GRID);
+    this.pass.dispatchWorkgroups(ceilDiv(launched, height), height);
     if (++this.dispatches === DISPATCHES_PER_SUBMIT) this.flush();
   }
 
@@ -53,8 +60,14 @@ export class Stream {
     for (const allocation of touched) allocation.lastSubmit = this.submits;
     this.pass?.end();
     this.pass = undefined;
+    this.pipeline = undefined;
     this.encoder ??= this.gpu.createCommandEncoder({ label: 'stream' });
     return this.encoder;
+  }
+
+  /** An empty pass, for its timestamps. */
+  mark(timestampWrites: GPUComputePassTimestampWrites): void {
+    this.commands().beginComputePass({ timestampWrites }).end();
   }
 
   write(target: Allocation, offset: number, data: ArrayBufferView): void {
@@ -90,7 +103,9 @@ export class Stream {
     const cached = this.bindGroups.get(key);
     if (cached) return cached;
     const bound = resources.map((resource) =>
-      'texture' in resource ? resource.texture.handle.createView() : { ...resource, buffer: resource.buffer.handle },
+      'texture' in resource
+        ? resource.texture.handle.createView({ dimension: '2d-array' })
+        : { ...resource, buffer: resource.buffer.handle },
     );
     const entries = [{ buffer: this.params, size: PARAM_BYTES }, ...bound].map((resource, binding) => ({
       binding,

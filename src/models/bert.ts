@@ -4,7 +4,7 @@ import { z } from 'zod';
 import type { Tensor } from '../autograd/tensor';
 import { linear, norm } from '../nn/layers';
 import type { Parameters } from '../nn/parameters';
-import { range } from '../numbers';
+import { joined, range } from '../numbers';
 import { attention, packSequences, type Sequences } from '../ops/attention';
 import { dropout } from '../ops/combine';
 import { embedding, selectRows } from '../ops/embedding';
@@ -116,11 +116,11 @@ function build(parameters: Parameters, config: Config): Model {
       batch.map(({ ids }) => ids.length),
     );
     const embedded = embedding(
-      { table: words, ids: batch.flatMap(({ ids }) => ids), paddingId },
-      { table: types, ids: batch.flatMap(({ ids, types }) => types ?? ids.map(() => 0)) },
+      { table: words, ids: joined(batch.map(({ ids }) => ids)), paddingId },
+      { table: types, ids: joined(batch.map(({ ids, types }) => types ?? ids.map(() => 0))) },
       {
         table: positions,
-        ids: batch.flatMap(({ ids, positions }) => positions ?? positionsOf(config, ids)),
+        ids: joined(batch.map(({ ids, positions }) => positions ?? positionsOf(config, ids))),
         paddingId: prefix === 'roberta' ? paddingId : undefined,
       },
     );

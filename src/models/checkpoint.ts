@@ -28,11 +28,15 @@ export interface Checkpoint {
   weights: TensorFile;
 }
 
+/** `where` names the configuration in messages. */
+export const architectureOf = (config: unknown, where: string): Architecture =>
+  validate(FAMILIES[validate(Config, config, where).model_type], config, where);
+
 /** Reads and checks everything but the weights' values. */
 export async function openCheckpoint(folder: Folder): Promise<Checkpoint> {
   const source = await required(folder, 'config.json');
   const config = await readJson(source, Config);
-  const architecture = validate(FAMILIES[config.model_type], config, source.name);
+  const architecture = architectureOf(config, source.name);
   return { folder, config, architecture, weights: await readWeights(folder) };
 }
 
@@ -90,6 +94,9 @@ export async function loadWeights(
   parameters.changed();
 }
 
+export const saveWeights = (store: Store, { slots }: Parameters): Promise<void> =>
+  store.write('model.safetensors', writeSafetensors(weightsByName(slots), { format: 'pt' }));
+
 /** Saves a folder that transformers' AutoModel loads. `extra` is added to config.json. */
 export async function saveCheckpoint(
   store: Store,
@@ -102,5 +109,5 @@ export async function saveCheckpoint(
     'config.json',
     formatJson({ ...config, architectures: [base.architecture.className], dtype: 'float32', ...extra }),
   );
-  await store.write('model.safetensors', writeSafetensors(weightsByName(parameters.slots), { format: 'pt' }));
+  await saveWeights(store, parameters);
 }

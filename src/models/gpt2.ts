@@ -4,7 +4,7 @@ import { z } from 'zod';
 import type { Tensor } from '../autograd/tensor';
 import { type Linear, linear, norm } from '../nn/layers';
 import type { Parameters } from '../nn/parameters';
-import { range } from '../numbers';
+import { joined, range } from '../numbers';
 import { attention, packSequences, type Sequences } from '../ops/attention';
 import { add, dropout } from '../ops/combine';
 import { embedding, selectRows } from '../ops/embedding';
@@ -78,10 +78,10 @@ function build(parameters: Parameters, config: Config, frozen?: boolean): Model 
       batch.map(({ ids }) => ids.length),
     );
     const embedded = embedding(
-      { table: words, ids: batch.flatMap(({ ids }) => ids) },
-      { table: positions, ids: batch.flatMap(({ ids, positions }) => positions ?? range(ids.length)) },
+      { table: words, ids: joined(batch.map(({ ids }) => ids)) },
+      { table: positions, ids: joined(batch.map(({ ids, positions }) => positions ?? range(ids.length))) },
       // GPT-2 looks segment ids up among its words.
-      ...(batch[0].types ? [{ table: words, ids: batch.flatMap(({ types }) => types ?? []) }] : []),
+      ...(batch[0].types ? [{ table: words, ids: joined(batch.map(({ types }) => types ?? [])) }] : []),
     );
     return throughBlocks(dropout(embedded, options.random?.dropout(config.embd_pdrop)), blocks, sequences, options);
   };

@@ -4,7 +4,7 @@ import { z } from 'zod';
 import { type Tensor, tensor } from '../autograd/tensor';
 import { linear, norm } from '../nn/layers';
 import type { Parameters } from '../nn/parameters';
-import { range } from '../numbers';
+import { joined, range } from '../numbers';
 import { attention, packSequences, type Sequences } from '../ops/attention';
 import { cast, dropout, reshape } from '../ops/combine';
 import { embedding, selectRows } from '../ops/embedding';
@@ -99,14 +99,19 @@ function build(parameters: Parameters, config: Config): Model {
     const drop = (x: Tensor) => dropout(x, options.random?.dropout(config.dropout));
     const lengths = batch.map(({ ids }) => ids.length);
     const longest = lengths.reduce((a, b) => Math.max(a, b));
-    const types = batch.flatMap(({ ids, types }) => types ?? ids.map(() => 0));
+    const types = joined(batch.map(({ ids, types }) => types ?? ids.map(() => 0)));
     const layout = {
       sequences: packSequences(device, lengths),
       encodings: drop(tensor(device, sinusoids(config, longest), [2 * longest - 1, config.d_model])),
       segments: tensor(device, types, [types.length], 'u32'),
     };
     return drop(
-      throughBlocks(drop(embedding({ table: words, ids: batch.flatMap(({ ids }) => ids) })), blocks, layout, options),
+      throughBlocks(
+        drop(embedding({ table: words, ids: joined(batch.map(({ ids }) => ids)) })),
+        blocks,
+        layout,
+        options,
+      ),
     );
   };
 

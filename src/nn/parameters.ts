@@ -130,15 +130,15 @@ export class Parameters {
 
   /** Lets products keep what they derive from the weights, at the cost of a second copy on a CPU driver. */
   holdStill(): void {
-    for (const weight of this.tensors) (weight.half ?? weight).panels ??= new Map();
+    for (const weight of this.tensors) (weight.half ?? weight).packed ??= new Map();
   }
 
   /** Ends `holdStill`. */
   letMove(): void {
     for (const weight of this.tensors) {
       const operand = weight.half ?? weight;
-      for (const panels of operand.panels?.values() ?? []) this.device.pool.destroy(panels);
-      operand.panels = undefined;
+      for (const packed of operand.packed?.values() ?? []) this.device.pool.destroy(packed);
+      operand.packed = undefined;
     }
   }
 

@@ -13,18 +13,21 @@ const instances: GPU[] = [];
 
 export const isCpuName = (name: string): boolean => /llvmpipe|swiftshader|basic render/i.test(name);
 
-export async function createInstance(adapter: string, experimental = false): Promise<GPU> {
+/** A `-` marks a toggle that is turned off. */
+export const togglesFor = (experimental: boolean): string[] => [
+  'disable_workgroup_init',
+  'disable_robustness',
+  ...(experimental ? ['allow_unsafe_apis', 'vulkan_enable_f16_on_nvidia'] : []),
+  '-timestamp_quantization',
+];
+
+export async function createInstance(adapter: string, toggles: string[]): Promise<GPU> {
   const { create } = await import('webgpu');
   // A repeated key replaces the earlier one, so toggles go in one string.
-  const enabled = [
-    'disable_workgroup_init',
-    'disable_robustness',
-    ...(experimental ? ['allow_unsafe_apis', 'vulkan_enable_f16_on_nvidia'] : []),
-  ];
   const flags = [
     `adapter=${adapter}`,
-    `enable-dawn-features=${enabled.join(',')}`,
-    'disable-dawn-features=timestamp_quantization',
+    `enable-dawn-features=${toggles.filter((toggle) => toggle[0] !== '-')}`,
+    `disable-dawn-features=${toggles.filter((toggle) => toggle[0] === '-').map((toggle) => toggle.slice(1))}`,
   ];
   const instance = withoutStderr(() => create(flags));
   instances.push(instance);
@@ -32,7 +35,7 @@ export async function createInstance(adapter: string, experimental = false): Pro
 }
 
 export async function requestAdapter(name: string, experimental = false): Promise<GPUAdapter> {
-  const instance = await createInstance(name, experimental);
+  const instance = await createInstance(name, togglesFor(experimental));
   const adapter = await withoutStderr(() => instance.requestAdapter({ powerPreference: 'high-performance' }));
   if (!adapter) throw new RunError(`The adapter ${name} is not available.`);
   return adapter;

@@ -3,11 +3,9 @@
 
 import { execFile } from 'node:child_process';
 import { promisify } from 'node:util';
-import sources from 'versus:kernels';
 import { z } from 'zod';
-import { formatJson, readJson, sha256 } from '../formats/files';
 import type { Note } from './dawn';
-import { diskStore } from './disk';
+import { findingAbout } from './findings';
 import { cachePath, packagePath } from './paths';
 
 const Verdict = z.object({
@@ -40,12 +38,11 @@ export async function tryTensorCores(
   note: Note,
   folder = cachePath('trials'),
 ): Promise<Verdict> {
-  const cache = diskStore(folder);
-  const file = `${await sha256(JSON.stringify([name, driver, sources]))}.json`;
-  const cached = await cache.open(file);
-  if (cached) return readJson(cached, Verdict);
+  const finding = findingAbout(name, driver, Verdict, folder);
+  const cached = await finding.read();
+  if (cached) return cached;
   const verdict = await runTrial(name, note, folder);
   // With a read-only cache, the trial is simply repeated next time.
-  await cache.write(file, formatJson(verdict)).catch(() => {});
+  await finding.write(verdict).catch(() => {});
   return verdict;
 }

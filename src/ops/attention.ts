@@ -1,7 +1,7 @@
 import { gradientOf, isRecorded, record } from '../autograd/tape';
 import { type Tensor, tensor } from '../autograd/tensor';
 import type { Device } from '../gpu/device';
-import { ceilDiv, offsetsOf, range, sum } from '../numbers';
+import { ceilDiv, joined, offsetsOf, range, sum } from '../numbers';
 import { sumColumns } from './columns';
 import { type Dropout, dropoutParams, writeGradient } from './combine';
 import { embedding } from './embedding';
@@ -34,7 +34,9 @@ export function packSequences(device: Device, lengths: readonly number[]): Seque
   const size = tokensPerTile(device);
   const offsets = offsetsOf(lengths);
   const counts = lengths.map((length) => ceilDiv(length, size));
-  const table = counts.flatMap((count, i) => range(count).flatMap((tile) => [offsets[i], lengths[i], tile * size]));
+  const table = joined(
+    joined(counts.map((count, i) => range(count).map((tile) => [offsets[i], lengths[i], tile * size]))),
+  );
   return { lengths, offsets, tileOffsets: offsetsOf(counts), tiles: tensor(device, table, [table.length], 'u32') };
 }
 
@@ -125,9 +127,10 @@ export function attention(
     for (const { from, to, tokens } of runsOf(device, sequences, present(Object.values(split)))) {
       const pairs = sum(lengths.slice(from, to).map((length) => length ** 2)) / (causal ? 2 : 1);
       launch(device, kernel, (tileOffsets[to] - tileOffsets[from]) * heads, {
-        settings: { ...settings, OWNER },
-        tensors: { ...rowsOf(split, tokens), tiles, biases, segment_keys: segmentKeys },
+        settings: { OWNER, ...settings },
+        tensors: { tiles, biases, segment_keys: segmentKeys, ...rowsOf(split, tokens) },
         params: { heads, first: tokens.first, first_tile: tileOffsets[from], ...dropoutParams(mask) },
+        shape: qkv.shape,
         flops: 2 * products * heads * HEAD_SIZE * pairs,
       });
     }
@@ -141,14 +144,14 @@ export function attention(
     const shared = { dy, stats, delta: qkv.like([tokens, heads], 'f32') };
     const [dbiases, dsegment_keys] = [biases, segmentKeys].map((input) => input?.like([tokens, input.size]));
     writeGradient(qkv, (dqkv) => {
-      run('attention/backward', 3, { ...shared, dqkv, y, dbiases, dsegment_keys }, 'query');
-      run('attention/backward', 4, { ...shared, dqkv }, 'key');
+      run('attention/backward', 3, { dqkv, y, dbiases, dsegment_keys, ...shared }, 'query');
+      run('attention/backward', 4, { dqkv, ...shared }, 'key');
     });
     if (dbiases && biases?.requiresGrad) sumColumns(dbiases, gradientOf(biases));
     if (dsegment_keys && segmentKeys?.requiresGrad) sumColumns(dsegment_keys, gradientOf(segmentKeys));
     if (!distances?.requiresGrad) return;
     writeGradient(distances, (target) =>
-      run('attention/backward', 3, { ...shared, ddistances: byToken(target) }, 'distance'),
+      run('attention/backward', 3, { ddistances: byToken(target), ...shared }, 'distance'),
     );
   });
 }

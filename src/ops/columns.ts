@@ -23,7 +23,8 @@ export function sumColumns(
     const accumulates = (target?: Target) => Boolean(target?.accumulate) || span.first > 0;
     launch(device, 'reduce/columns', ceilDiv(dy.width / VEC, COLUMNS), {
       settings: { VEC, COLUMNS, COLUMN_LANES: columnLanes },
-      tensors: { ...rowsOf(split, span), sums: sums.grad, weighted: normalised?.weighted.grad },
+      tensors: { sums: sums.grad, weighted: normalised?.weighted.grad, ...rowsOf(split, span) },
+      shape,
       params: {
         rows: span.count,
         width: dy.width / VEC,

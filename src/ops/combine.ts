@@ -54,7 +54,7 @@ export function writeGradient(input: Tensor, write: (target: Tensor) => void): v
 }
 
 function combine(y: Tensor, x: Tensor, { other, ...combination }: Combination = {}): Tensor {
-  return record(combineInto(y, x, { ...combination, other }), [x, other], (dy) => {
+  return record(combineInto(y, x, { other, ...combination }), [x, other], (dy) => {
     addGradient(x, dy, combination);
     addGradient(other, dy);
   });

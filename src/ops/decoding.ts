@@ -28,9 +28,11 @@ export function attendToCache(cache: Tensor, qkv: Tensor, places: Tensor, heads:
   const HEAD_SIZE = y.width / heads;
   for (const span of spansOf(device, qkv.shape[0], [qkv, places, y])) {
     launch(device, 'attention/decode', span.count * heads, {
-      settings: { ...rowSettings(device, HEAD_SIZE), HEAD_SIZE },
-      tensors: { ...rowsOf({ qkv, places, y }, span), cache },
+      settings: { HEAD_SIZE, ...rowSettings(device, HEAD_SIZE) },
+      tensors: { cache, ...rowsOf({ qkv, places, y }, span) },
       params: { heads, width: 0 },
+      // At most: a sequence may not have filled its rows yet.
+      flops: 2 * cache.size,
     });
   }
   return y;

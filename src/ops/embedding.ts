@@ -1,6 +1,6 @@
 import { gradientOf, record } from '../autograd/tape';
 import { type Tensor, tensor } from '../autograd/tensor';
-import { ceilDiv, offsetsOf } from '../numbers';
+import { ceilDiv } from '../numbers';
 import { assertShapes, launch, launchRows, spansOf, vectorFor } from './launch';
 
 export interface Lookup {
@@ -22,21 +22,25 @@ function scatter({ table, ids, paddingId }: Lookup, dy: Tensor): void {
   if (!accumulate) grad.clear();
   const [THREADS, VEC] = [device.kernels.lanes, vectorFor(width)];
   for (const { first, count } of spansOf(device, ids.length, [dy])) {
-    const rowsById = new Map<number, number[]>();
-    ids.slice(first, first + count).forEach((id, row) => {
-      if (id !== paddingId && !rowsById.get(id)?.push(row)) rowsById.set(id, [row]);
-    });
-    if (!rowsById.size) continue;
-    const offsets = offsetsOf([...rowsById.values()].map((rows) => rows.length));
+    // Sorted by id, each id's rows are a run. Both fit one number, and a typed array sorts those quickly.
+    const keys = new Float64Array(count).map((_, row) => ids[first + row] * count + row).sort();
+    const [runs, members]: number[][] = [[], []];
+    for (const key of keys) {
+      const id = Math.floor(key / count);
+      if (id === paddingId) continue;
+      if (runs.at(-3) !== id) runs.push(id, members.length, 0);
+      runs[runs.length - 1] = members.push(key % count);
+    }
+    if (!members.length) continue;
     const indices = (values: number[]) => tensor(device, values, [values.length], 'u32');
-    const runs = indices([...rowsById.keys()].flatMap((id, i) => [id, offsets[i], offsets[i + 1]]));
-    const members = indices([...rowsById.values()].flat());
+    const tensors = { dy: dy.rows(first, count), runs: indices(runs), members: indices(members) };
     for (const window of spansOf(device, table.shape[0], [grad])) {
-      launch(device, 'embedding/backward', rowsById.size * ceilDiv(width / VEC, THREADS), {
+      launch(device, 'embedding/backward', (runs.length / 3) * ceilDiv(width / VEC, THREADS), {
         settings: { THREADS, VEC },
-        tensors: { dy: dy.rows(first, count), runs, members, dtable: grad.rows(window.first, window.count) },
+        tensors: { dtable: grad.rows(window.first, window.count), ...tensors },
+        shape: dy.shape,
         params: { width: width / VEC, table_first: window.first, table_rows: window.count },
-        bytes: 4 * width * (count + 2 * rowsById.size),
+        bytes: 4 * width * (count + (2 * runs.length) / 3),
       });
     }
   }

@@ -1,5 +1,7 @@
 // Runs kernels on tensors, so that no op knows the adapter's limits. Each tensor's name is also a setting of the
 // kernel's template: its storage type, or undefined if it is absent.
+//
+// Node 20 takes microseconds to add to an object literal that starts with a spread, so none on a dispatch's path does.
 
 import { bytesOf, formatShape, type Shape, type Tensor } from '../autograd/tensor';
 import { RunError } from '../errors';
@@ -47,11 +49,13 @@ export const present = (tensors: (Tensor | undefined)[]): Tensor[] => tensors.fi
 export const vectorFor = (width: number): 4 | 1 => (width % 4 === 0 ? 4 : 1);
 
 export function mapTensors(tensors: Tensors, change: (value: Tensor) => Tensor): Tensors {
-  return Object.fromEntries(Object.entries(tensors).map(([name, value]) => [name, value && change(value)]));
+  const changed: Tensors = {};
+  for (const name in tensors) changed[name] = tensors[name] && change(tensors[name]);
+  return changed;
 }
 
 export const rowsOf = (tensors: Tensors, { first, count }: Span): Tensors =>
-  mapTensors(tensors, (value) => value.rows(first, count));
+  mapTensors(tensors, (value) => (count === value.shape[0] ? value : value.rows(first, count)));
 
 function resourceOf({ device, block, offset, bytes }: Tensor): Resource {
   const buffer = block.allocation;
@@ -61,16 +65,15 @@ function resourceOf({ device, block, offset, bytes }: Tensor): Resource {
 }
 
 export function launch(device: Device, kernel: string, groups: number, options: Launch): void {
-  const { tensors = {}, textures = {} } = options;
-  const settings = { ...options.settings };
-  for (const name in tensors) settings[name] = tensors[name]?.dtype;
+  if (!groups) return;
+  const { settings = {}, tensors = {}, textures = {}, params = {} } = options;
   const resource = (name: string): Resource => {
     const value = tensors[name];
     if (value) return resourceOf(value);
     if (name in textures) return { texture: textures[name] };
     throw new Error(`${kernel} needs the tensor ${name}`);
   };
-  device.dispatch(kernel, settings, resource, { ...options.params, groups }, () => {
+  device.dispatch(device.pipelines.get(kernel, settings, tensors), groups, resource, params, () => {
     const bound = present(Object.values(tensors));
     const { shape = bound[0].shape, flops = 0, bytes = sum(bound.map((value) => value.bytes)) } = options;
     return { shape: shape.join('x'), flops, bytes };
@@ -119,6 +122,7 @@ export function spansOf(
 function launchSpans(
   kernel: string,
   split: Tensors,
+  settings: Settings,
   options: Launch,
   plan: (rows: number) => { groups: number; params: Params },
 ): void {
@@ -127,9 +131,11 @@ function launchSpans(
   for (const span of spansOf(device, shape[0], tensors)) {
     const { groups, params } = plan(span.count);
     launch(device, kernel, groups, {
-      ...options,
-      tensors: { ...rowsOf(split, span), ...options.tensors },
-      params: { ...options.params, ...params, first: span.first },
+      settings,
+      shape: options.shape,
+      bytes: options.bytes,
+      tensors: Object.assign(rowsOf(split, span), options.tensors),
+      params: { first: span.first, ...options.params, ...params },
       flops: ((options.flops ?? 0) * span.count) / shape[0],
     });
   }
@@ -142,8 +148,8 @@ export function rowSettings({ kernels }: Device, width: number): Settings {
 
 /** A workgroup for each row of the tensors in `split`. `width` is the length that the kernel loops over. */
 export function launchRows(kernel: string, width: number, split: Tensors, options: Launch = {}): void {
-  const settings = { ...rowSettings(present(Object.values(split))[0].device, width), ...options.settings };
-  launchSpans(kernel, split, { ...options, settings }, (groups) => ({
+  const settings = Object.assign(rowSettings(present(Object.values(split))[0].device, width), options.settings);
+  launchSpans(kernel, split, settings, options, (groups) => ({
     groups,
     params: { width: width / Number(settings.VEC) },
   }));
@@ -156,10 +162,11 @@ export function launchElements(kernel: string, flat: Tensors, options: Launch = 
   const VEC = vectorFor(size);
   const settings = { THREADS: threads, ITEMS: items, VEC, ...options.settings };
   const vectors = mapTensors(flat, (value) => value.view([size / VEC, VEC]));
-  launchSpans(kernel, vectors, { shape, ...options, settings }, (count) => ({
+  launchSpans(kernel, vectors, settings, { shape, ...options }, (count) => ({
     groups: ceilDiv(count, threads * items),
     params: { count },
   }));
 }
 
-export const asRows = (value: Tensor): Tensor => value.view([value.size / value.width, value.width]);
+export const asRows = (value: Tensor): Tensor =>
+  value.shape.length === 2 ? value : value.view([value.size / value.width, value.width]);

@@ -48,9 +48,9 @@ export function layerNorm(
         {
           tensors: { weight },
           params: {
-            ...params,
             accumulate_dx: Boolean(dx?.accumulate),
             accumulate_dresidual: Boolean(dresidual?.accumulate),
+            ...params,
           },
           flops: 14 * x.size,
         },

@@ -8,9 +8,12 @@ import { gemm } from './gemm/gemm';
 import type { Operand } from './gemm/piece';
 import { assertShapes, sameShape } from './launch';
 
+/** Whether each operand is stored as it is (`n`) or transposed (`t`). A linear layer is `nt`. */
+export const FORMS = ['nn', 'nt', 'tn'] as const;
+export type Form = (typeof FORMS)[number];
+
 export interface MatmulOptions {
-  /** Whether each operand is stored as it is (`n`) or transposed (`t`). A linear layer is `nt`. */
-  form?: 'nn' | 'nt' | 'tn';
+  form?: Form;
   bias?: Tensor;
   activation?: Activation;
   residual?: Tensor;

@@ -101,16 +101,20 @@ export class Loop<S extends TrainSettings, R extends Row, E extends Example, Pre
 
   private async step(): Promise<void> {
     const { task, model, settings, parameters } = this.predictor;
+    const { device } = parameters;
     const step = ++this.position.step;
     const random = new Random(settings.seed, 'step', step);
     const batch = this.schedule.batch(step).map((row) => model.encode(task.vary?.(row, settings, random) ?? row));
     const lossOf = (part: E[]) => model.loss(part, random);
-    const result = takeStep(this.optimizer, batch, lossOf, this.schedule.rate(step), settings.maxTokens);
+    const tokens = sum(batch.map((example) => example.tokens));
+    const result = device.step({ kind: 'train', tokens }, () =>
+      takeStep(this.optimizer, batch, lossOf, this.schedule.rate(step), settings.maxTokens),
+    );
     // It is awaited in its turn, unless an earlier step fails first.
     result.catch(() => {});
-    this.pending.push({ step, tokens: sum(batch.map(({ tokens }) => tokens)), result });
+    this.pending.push({ step, tokens, result });
     // A GPU works on one step while the host records the next. A CPU driver has no idle time to fill.
-    await this.logAllBut(parameters.device.cpu ? 0 : 1);
+    await this.logAllBut(device.cpu || device.stepRunner ? 0 : 1);
   }
 
   private async logAllBut(unfinished: number): Promise<void> {

@@ -6,6 +6,7 @@ import { type Store, validate } from '../formats/files';
 import type { Device } from '../gpu/device';
 import { type Checkpoint, loadWeights, saveCheckpoint } from '../models/checkpoint';
 import { Parameters } from '../nn/parameters';
+import { sum } from '../numbers';
 import { splitByTokens } from '../text/batches';
 import { Tokenizer } from '../text/tokenizer';
 import { FORMAT, Format } from './record';
@@ -28,6 +29,8 @@ export class Predictor<
   Prediction = object,
 > {
   readonly model: TaskModel<R, E, Prediction>;
+  private loaded = false;
+  private batches = 0;
 
   /** Declares the weights, and leaves them to be filled. */
   static async declare<S extends TrainSettings, R extends Row, E extends Example, Prediction>(
@@ -59,6 +62,7 @@ export class Predictor<
 
   async load(): Promise<this> {
     await loadWeights(this.parameters, this.checkpoint);
+    this.loaded = true;
     return this;
   }
 
@@ -76,7 +80,10 @@ export class Predictor<
     })();
     for (const batch of splitByTokens(examples, ({ tokens }) => tokens, this.settings.maxTokens)) {
       signal?.throwIfAborted();
-      yield await model.predict(batch, signal);
+      // Packing the weights for good pays only from the second batch on.
+      if (this.loaded && this.batches++) this.parameters.holdStill();
+      const tokens = sum(batch.map((example) => example.tokens));
+      yield await this.parameters.device.step({ kind: 'predict', tokens }, () => model.predict(batch, signal));
     }
   }
 

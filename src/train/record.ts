@@ -5,7 +5,6 @@ import type { Tensor } from '../autograd/tensor';
 import { InputError } from '../errors';
 import { type Folder, parseJson, readJson, readText, type Store } from '../formats/files';
 import { readSafetensors, writeSafetensors } from '../formats/safetensors';
-import type { KernelChoice } from '../gpu/choice';
 import { restore } from '../models/checkpoint';
 
 export const FORMAT = 1;
@@ -31,7 +30,7 @@ const Manifest = z.object({
   /** SHA-256 of the tokenized data. */
   data: z.string(),
   adapter: z.object({ name: z.string(), driver: z.string() }),
-  kernels: z.custom<KernelChoice>((value) => Fields.safeParse(value).success),
+  kernels: Fields,
 });
 export type Manifest = z.output<typeof Manifest>;
 

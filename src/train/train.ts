@@ -1,6 +1,7 @@
 // Trains a task from a pretrained checkpoint into a store, or continues the run that the store holds.
 
 import { type ByteSource, formatJson, type Store, sha256, validate } from '../formats/files';
+import { KernelChoice } from '../gpu/choice';
 import type { Device } from '../gpu/device';
 import { type Checkpoint, loadWeights } from '../models/checkpoint';
 import { Random } from '../nn/random';
@@ -98,10 +99,15 @@ export async function train<S extends TrainSettings, R extends Row, E extends Ex
   settings.precision = device.resolve(settings.precision);
 
   const adapter = { name: device.name, driver: device.driver };
-  if (before?.adapter.name === adapter.name && before.adapter.driver === adapter.driver)
-    device.kernels = before.kernels;
-  else if (before)
-    note(`This run began on ${before.adapter.name}, ${before.adapter.driver}. From here on, its rounding will differ.`);
+  const kernels = KernelChoice.safeParse(before?.kernels).data;
+  if (kernels && before?.adapter.name === adapter.name && before.adapter.driver === adapter.driver)
+    device.kernels = kernels;
+  else if (before) {
+    const origin = kernels
+      ? `on ${before.adapter.name}, ${before.adapter.driver}`
+      : 'with the kernels of an earlier release';
+    note(`This run began ${origin}. From here on, its rounding will differ.`);
+  }
 
   const predictor = await Predictor.declare(device, task, checkpoint, settings, {
     trainable: true,

@@ -1,45 +1,15 @@
 // The built command, run as a user runs it.
 
-import { spawn } from 'node:child_process';
-import { once } from 'node:events';
-import { cpSync, existsSync, readFileSync, statSync, truncateSync, writeFileSync } from 'node:fs';
+import { cpSync, existsSync, readFileSync, statSync, truncateSync } from 'node:fs';
 import { join } from 'node:path';
-import { text } from 'node:stream/consumers';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { test } from 'uvu';
 import * as assert from 'uvu/assert';
 import { SAMPLE } from '../../src/tasks/cort/sample';
 import { assertSameBits } from '../support/assert';
+import { assertRefused, fileWith, json, jsonLines, start, versus } from '../support/command';
 import { withServer } from '../support/server';
 import { newFolder, tinyPath } from '../support/suite';
-
-function start(args, { env, input = '' } = {}) {
-  const child = spawn(process.execPath, ['dist/cli.js', ...args], { env: { ...process.env, ...env } });
-  child.stdin.end(input);
-  const done = Promise.all([text(child.stdout), text(child.stderr), once(child, 'close')]).then(
-    ([stdout, stderr, [code]]) => ({ stdout, stderr, code }),
-  );
-  return { child, done };
-}
-
-async function versus(args, options) {
-  const result = await start(args, options).done;
-  assert.is(result.code, options?.code ?? 0, result.stderr);
-  return result;
-}
-
-const json = async (...args) => JSON.parse((await versus([...args, '--json'])).stdout);
-const jsonLines = (content) =>
-  content
-    .trim()
-    .split('\n')
-    .map((line) => JSON.parse(line));
-
-function fileWith(content) {
-  const path = join(newFolder(), 'rows.csv');
-  writeFileSync(path, content);
-  return path;
-}
 
 const MODEL = tinyPath('bert');
 const [trainFile, testFile] = [fileWith(SAMPLE.train), fileWith(SAMPLE.test)];
@@ -172,12 +142,6 @@ test('two runs cannot share a folder', async () => {
   assert.equal([second.code, /in use by process/.test(second.stderr)], [2, true]);
 });
 
-async function assertRefused(args, message, env) {
-  const { stdout, stderr } = await versus(args, { code: 2, env });
-  assert.equal([stdout, stderr.trim().split('\n').length], ['', 1], stderr);
-  assert.match(stderr, message);
-}
-
 test('each mistake gets one message and exit 2, before any training', async () => {
   const cut = newFolder();
   cpSync(MODEL, cut, { recursive: true });
@@ -215,8 +179,6 @@ test('each mistake gets one message and exit 2, before any training', async () =
   await assertRefused(['eval', MODEL, '--data', 'sample'], /pretrained model, not a run/);
   await assertRefused(['predict', out, testFile], /no folder/);
   await assertRefused(['verify', '--model', run], /No reference is stored/);
-  await assertRefused(['bench', '--shape', '3x4'], /MxNxK/);
-  await assertRefused(['bench', 'fft'], /No benchmark matches/);
 });
 
 test('verify exits 0 on a match and 1 on a difference', async () => {
@@ -225,15 +187,6 @@ test('verify exits 0 on a match and 1 on a difference', async () => {
     (await versus(['verify', '--model', MODEL, '--tolerance', '1e-9'], { code: 1 })).stdout,
     /The first is hidden_states\.0/,
   );
-});
-
-test('bench gives each form of a shape', async () => {
-  const { device, results } = await json('bench', 'matmul', '--shape', '33x65x17');
-  assert.equal(
-    results.map(({ name, shape }) => `${name} ${shape}`),
-    ['nn', 'nt', 'tn'].map((form) => `matmul.${form} 33x65x17`),
-  );
-  assert.ok(device.name && results.every(({ ms, gflops }) => Math.abs(gflops * ms * 1e6 - 2 * 33 * 65 * 17) < 1));
 });
 
 test.run();

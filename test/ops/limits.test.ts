@@ -5,6 +5,9 @@ import * as assert from 'uvu/assert';
 import { mat4 } from 'wgpu-matrix';
 import { backward, scope } from '../../src/autograd/tape';
 import { tensor, variable } from '../../src/autograd/tensor';
+import { attentionCase, relativeAttentionCase } from '../../src/bench/cases/attention';
+import { matmulCase } from '../../src/bench/cases/matmul';
+import { layerNormCase } from '../../src/bench/cases/rows';
 import { chooseKernels } from '../../src/gpu/choice';
 import { Random } from '../../src/nn/random';
 import { range } from '../../src/numbers';
@@ -18,7 +21,7 @@ import { matmul } from '../../src/ops/matmul';
 import { assertClose } from '../support/assert';
 import { check } from '../support/check';
 import { testDevice, withFields } from '../support/suite';
-import { attentionCase, layerNormCase, matmulCase, OTHER_CASES, relativeAttentionCase } from './cases';
+import { OTHER_CASES } from './cases';
 
 const device = await testDevice();
 const random = new Random('limits');
@@ -27,11 +30,12 @@ const noise = (...shape) => tensor(device, random.uniform(shape.reduce((a, b) =>
 const SPLIT_CASES = [
   ...['nn', 'nt', 'tn'].flatMap((form) => [
     matmulCase(form, [129, 131, 133], { bias: true, residual: true }),
+    matmulCase(form, [128, 128, 128]),
     matmulCase(form, [132, 128, 136], { bias: true, activation: 'gelu' }),
   ]),
   ...OTHER_CASES.filter(({ name }) => /769(,63| rows| pairs)/.test(name)),
-  relativeAttentionCase([33, 3, 31, 1, 33, 31], 2, 16),
-  attentionCase([65, 3, 63, 1, 65, 63], 2, 16, { causal: true, mask: { rate: 0.3, key: 1 } }),
+  relativeAttentionCase([33, 3, 31, 1, 33, 31], { heads: 2, size: 16 }),
+  attentionCase([65, 3, 63, 1, 65, 63], { heads: 2, size: 16, causal: true, mask: { rate: 0.3, key: 1 } }),
 ];
 for (const cpu of [true, false]) {
   const fields = { bindingLimit: 40_000, kernels: chooseKernels(device.adapter, cpu) };
@@ -79,13 +83,22 @@ test('logits and their gradient for 700 tokens of 50,257 words, past the real bi
 });
 
 test('layernorm on more rows than a grid dimension has workgroups', () =>
-  check(device, layerNormCase([65_537, 8], { tolerance: 5e-5 })));
+  check(device, { ...layerNormCase([65_537, 8]), tolerance: 5e-5 }));
 
 // Neighbouring f32 values near 1000 are 6e-5 apart, which is 6e-4 of the spread.
 test('layernorm on rows of 1000 ± 0.1', () =>
-  check(device, layerNormCase([3, 769], { fill: (value) => 1000 + 0.1 * value, tolerance: 6e-4 })));
+  check(device, { ...layerNormCase([3, 769], { fill: (value) => 1000 + 0.1 * value }), tolerance: 6e-4 }));
 
-test('attention over 769 tokens', () => check(device, attentionCase([769], 1, 1, { causal: true })));
+for (const form of ['nn', 'nt', 'tn']) {
+  for (const shape of [
+    [8256, 4, 4],
+    [4, 8256, 4],
+    [4, 4, 8256],
+  ])
+    test(`matmul.${form} ${shape}, longer than a texture`, () => check(device, matmulCase(form, shape)));
+}
+
+test('attention over 769 tokens', () => check(device, attentionCase([769], { heads: 1, size: 1, causal: true })));
 
 test('4 x 4 products and transposes agree with wgpu-matrix', async () => {
   // wgpu-matrix stores columns, so to it our A·B is B·A.

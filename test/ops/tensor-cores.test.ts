@@ -2,11 +2,13 @@
 
 import { test } from 'uvu';
 import * as assert from 'uvu/assert';
+import { matmulCase } from '../../src/bench/cases/matmul';
+import { measureCeilings } from '../../src/bench/ceilings';
 import { profile } from '../../src/gpu/profiler';
 import { verify } from '../../src/tasks/verify/verify';
 import { check } from '../support/check';
 import { readTensors, testDevice, tiny, tinyPath, withFields } from '../support/suite';
-import { MATMUL_CASES, matmulCase } from './cases';
+import { MATMUL_CASES } from './cases';
 
 const device = await testDevice({ experimental: true });
 const { tiles } = device.kernels;
@@ -34,6 +36,8 @@ ifAble('other tiles, and subgroups narrower than the workgroup was sized for', a
   };
   await withFields(tiles, { tensor }, () => check(device, matmulCase('nt', [65, 63, 77]), 'f16'));
 });
+
+ifAble('their ceiling is measured', async () => assert.ok((await measureCeilings(device)).tensorGflops > 0));
 
 ifAble('a whole model in mixed precision matches transformers', async () => {
   const { tensors } = await verify(

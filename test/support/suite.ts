@@ -9,7 +9,7 @@ import { diskStore, openFile } from '../../src/node/disk';
 
 /** A device that lasts for the file's tests. */
 export async function testDevice(options = {}) {
-  const device = await openDevice(options);
+  const device = await openDevice({ tuned: false, ...options });
   test.after(() => device.destroy());
   return device;
 }

@@ -1,8 +1,9 @@
 // Launches a matrix product on the device's variant. No shape checks and no tape: those are in ../matmul.ts.
 
 import type { Tensor } from '../../autograd/tensor';
-import type { MatmulVariant } from '../../gpu/choice';
-import type { Device } from '../../gpu/device';
+import { type ProductChoice, productClass } from '../../gpu/choice';
+import type { Device, Precision } from '../../gpu/device';
+import { MAX_STRIPS_EXTENT } from '../../gpu/strips';
 import { combineInto } from '../combine';
 import { type Activation, geluInto } from '../gelu';
 import { rowsOf, type Span, spansOf, vectorFor } from '../launch';
@@ -21,24 +22,40 @@ export interface Epilogue {
 
 function windowOf({ matrix, alongK }: Operand, outer: Span, inner: Span): Window {
   const [rows, columns] = alongK ? [outer, inner] : [inner, outer];
-  return { matrix: matrix.rows(rows.first, rows.count), alongK, columns, panels: matrix.panels };
+  return {
+    matrix: rows.count === matrix.shape[0] ? matrix : matrix.rows(rows.first, rows.count),
+    alongK,
+    columns,
+    packed: matrix.packed,
+  };
 }
 
-export function variantFor({ kernels }: Device, ...operands: Tensor[]): MatmulVariant {
-  return kernels.matmul === 'tensor' && operands.every(({ dtype }) => dtype === 'f32') ? 'tiled' : kernels.matmul;
+/** `precision` is f16 if either operand is. */
+export function choiceFor(
+  { kernels }: Device,
+  form: string,
+  precision: Precision,
+  m: number,
+  n: number,
+): ProductChoice {
+  const choice = kernels.products[productClass(form, precision, m, n)] ?? kernels;
+  return choice.matmul === 'tensor' && precision === 'f32' ? { ...choice, matmul: 'tiled' } : choice;
 }
 
 export function gemm(c: Tensor, a: Operand, b: Operand, epilogue: Epilogue = {}): Tensor {
   const { device } = c;
   const { bias, activation, before, residual } = epilogue;
-  const variant = variantFor(device, a.matrix, b.matrix);
-  const { register } = device.kernels.tiles;
+  const form = (a.alongK ? 'n' : 't') + (b.alongK ? 't' : 'n');
+  const precision = a.matrix.dtype === 'f16' || b.matrix.dtype === 'f16' ? 'f16' : 'f32';
+  const choice = choiceFor(device, form, precision, c.shape[0], c.width);
+  const register = choice.matmul === 'register' ? choice.tiles.register : undefined;
   // Each tensor can only be cut along the axis that its stored rows follow.
   const stored = (alongK: boolean, ...operands: Operand[]) =>
     operands.filter((x) => x.alongK === alongK).map((x) => x.matrix);
   const depth = a.matrix.shape[a.alongK ? 1 : 0];
   // The other variants sum in runs by splitting K.
-  const run = variant === 'register' && c.dtype === 'f32' ? runLength(depth) : undefined;
+  const longest = register && MAX_STRIPS_EXTENT;
+  const run = longest && c.dtype === 'f32' ? runLength(depth) : longest;
   const kSpans = spansOf(device, depth, stored(false, a, b), run);
   if (kSpans.length > 1 && activation) {
     // No dispatch sees a whole sum, so the activation has to follow on its own.
@@ -46,12 +63,12 @@ export function gemm(c: Tensor, a: Operand, b: Operand, epilogue: Epilogue = {})
     return combineInto(c, geluInto(c.like(), sums, activation), { other: residual }, epilogue.accumulate);
   }
 
-  for (const rows of spansOf(device, c.shape[0], [c, before, residual, ...stored(true, a)])) {
-    for (const columns of spansOf(device, c.width, stored(true, b))) {
+  for (const rows of spansOf(device, c.shape[0], [c, before, residual, ...stored(true, a)], longest)) {
+    for (const columns of spansOf(device, c.width, stored(true, b), longest)) {
       for (const inner of kSpans) {
         const [m, n, k] = [rows.count, columns.count, inner.count];
         const tensors = inner.first
-          ? { ...NO_EPILOGUE, ...rowsOf({ c }, rows) }
+          ? rowsOf({ c, ...NO_EPILOGUE }, rows)
           : { bias, ...rowsOf({ residual, before, c }, rows) };
         const accumulate = Boolean(epilogue.accumulate) || inner.first > 0;
         const output = {
@@ -60,8 +77,8 @@ export function gemm(c: Tensor, a: Operand, b: Operand, epilogue: Epilogue = {})
           params: { m, n, c_stride: c.width, c_start: columns.first, accumulate },
         };
         const piece = { m, n, k, a: windowOf(a, rows, inner), b: windowOf(b, columns, inner), output };
-        if (variant === 'register' && register) onRegisters(device, register, piece);
-        else onWorkgroups(device, variant, piece);
+        if (register) onRegisters(device, register, piece);
+        else onWorkgroups(device, choice, piece);
       }
     }
   }

@@ -10,7 +10,7 @@ export interface Operand {
 }
 
 /** The part of an operand that one dispatch reads: whole stored rows, and a span of their columns. */
-export interface Window extends Operand, Pick<Tensor, 'panels'> {
+export interface Window extends Operand, Pick<Tensor, 'packed'> {
   columns: Span;
 }
 
@@ -30,13 +30,11 @@ export const NO_EPILOGUE = { bias: undefined, residual: undefined, before: undef
 export const runLength = (k: number): number => (k > 4096 ? 512 : Number.POSITIVE_INFINITY);
 
 /** The parameters of kernels/matmul/operands.wgsl. */
-export function operandParams(name: string, { matrix, columns }: Window): Params {
-  return {
-    [`${name}_lines`]: matrix.shape[0],
-    [`${name}_stride`]: matrix.width,
-    [`${name}_start`]: columns.first,
-    [`${name}_columns`]: columns.count,
-  };
+export function operandParams(name: 'a' | 'b', { matrix, columns: { first, count } }: Window): Params {
+  const [lines, stride] = matrix.shape;
+  return name === 'a'
+    ? { a_lines: lines, a_stride: stride, a_start: first, a_columns: count }
+    : { b_lines: lines, b_stride: stride, b_start: first, b_columns: count };
 }
 
 export function costOf({ m, n, k, a, b }: Piece) {

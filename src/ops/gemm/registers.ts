@@ -1,56 +1,58 @@
-// Launches the matmul variant for CPU drivers: pack each operand into panels, then multiply.
+// Launches the matmul variant for CPU drivers: lay each operand out in strips, then multiply.
 
-import type { RegisterTile } from '../../gpu/choice';
+import type { Tiles } from '../../gpu/choice';
 import type { Device } from '../../gpu/device';
+import { STRIP } from '../../gpu/strips';
 import { ceilDiv, roundUp } from '../../numbers';
 import { launch, vectorFor } from '../launch';
 import { costOf, operandParams, type Piece, type Window } from './piece';
 
-/** As in kernels/matmul/panels.wgsl. */
-const STEPS_PER_LINE = 64;
-
-/** A weight that is holding still is packed only once. */
-function pack(role: string, window: Window, PANEL: number, steps: number) {
-  const { matrix, alongK, columns, panels: held } = window;
+/** `tile` is how many of the operand's rows (A) or columns (B) are read together. A weight that is holding still is packed only once. */
+function pack(role: string, window: Window, tile: number) {
+  const { matrix, alongK, columns, packed } = window;
   const { device } = matrix;
-  const key = [matrix.offset, matrix.shape[0], alongK, columns.first, columns.count, PANEL, steps].join();
-  const packed = held?.get(key);
-  if (packed) return packed;
+  const lines = matrix.shape[0];
+  const [height, width] = alongK ? [roundUp(lines, tile), columns.count] : [lines, roundUp(columns.count, tile)];
+  const key = packed && [matrix.offset, lines, columns.first, columns.count, height, width].join();
+  const held = key && packed.get(key);
+  if (held) return held;
 
-  const rows = alongK ? matrix.shape[0] : columns.count;
-  const [width, height] = [STEPS_PER_LINE * PANEL, ceilDiv(ceilDiv(rows, PANEL) * steps, STEPS_PER_LINE)];
-  const panels = held
-    ? device.createTexture('packed weight', width, height)
-    : device.scratchTexture(role, width, height);
-  held?.set(key, panels);
-  launch(device, 'matmul/pack', alongK ? ceilDiv(rows, device.kernels.lanes) : steps, {
-    settings: { THREADS: device.kernels.lanes, PANEL, ALONG_K: alongK, A_VEC: vectorFor(matrix.width) },
-    tensors: { a: matrix },
-    textures: { panels },
-    params: { ...operandParams('a', window), steps },
-    bytes: matrix.bytes + 16 * rows * steps,
-  });
-  return panels;
+  const strips = key
+    ? device.strips.create('packed weight', height, width)
+    : device.strips.scratch(role, height, width);
+  if (key) packed.set(key, strips);
+  const bytes = lines * columns.count * (4 + matrix.bytes / matrix.size);
+  // A copy is four times faster than a kernel, but converts nothing, and needs whole strips.
+  if (matrix.dtype === 'f32' && matrix.width % STRIP === 0 && columns.count % 4 === 0) {
+    const source = {
+      buffer: matrix.block.allocation,
+      offset: matrix.offset + 4 * columns.first,
+      stride: 4 * matrix.width,
+    };
+    device.timed('matmul/copy', { shape: matrix.shape.join('x'), flops: 0, bytes }, () =>
+      device.strips.copy(strips, source, lines, columns.count),
+    );
+  } else {
+    launch(device, 'matmul/pack', lines, {
+      settings: { THREADS: device.kernels.lanes, A_VEC: vectorFor(matrix.width) },
+      tensors: { a: matrix },
+      textures: { strips },
+      params: operandParams('a', window),
+      bytes,
+    });
+  }
+  return strips;
 }
 
-/** A product with few rows gets one tile of just that height, so that B is read once and no row is wasted. */
-function tileFor(tile: RegisterTile, m: number): RegisterTile {
-  const A_VECTORS = ceilDiv(m, tile.LANES);
-  if (A_VECTORS > tile.A_VECTORS + 1) return tile;
-  // A taller tile is unrolled less, to stay in the processor's cache of decoded instructions.
-  return { ...tile, A_VECTORS, QUADS: A_VECTORS > tile.A_VECTORS ? 1 : tile.QUADS };
-}
-
-export function onRegisters(device: Device, usual: RegisterTile, piece: Piece): void {
+export function onRegisters(device: Device, tile: NonNullable<Tiles['register']>, piece: Piece): void {
   const { m, n, k, a, b, output } = piece;
-  const tile = tileFor(usual, m);
-  const [tileM, tileN] = [tile.A_VECTORS * tile.LANES, tile.B_VECTORS * tile.LANES];
-  const steps = roundUp(ceilDiv(k, 4), usual.QUADS);
-  launch(device, 'matmul/register', ceilDiv(m, tileM) * ceilDiv(n, tileN), {
-    settings: { ...tile, ...output.settings },
+  const rows = m === 1 && a.alongK ? { ROWS: 1, GROUPS: 1 } : { ROWS: 4, GROUPS: tile.GROUPS };
+  const tileN = tile.B_VECTORS * tile.LANES;
+  launch(device, 'matmul/register', ceilDiv(m, rows.ROWS * rows.GROUPS) * ceilDiv(n, tileN), {
+    settings: { A_ALONG_K: a.alongK, B_ALONG_K: b.alongK, ...tile, ...rows, ...output.settings },
     tensors: output.tensors,
-    textures: { a_panels: pack('a', a, tileM, steps), b_panels: pack('b', b, tileN, steps) },
-    params: { ...output.params, k, k_slice: k, steps },
+    textures: { a_strips: pack('a', a, 4), b_strips: pack('b', b, tileN) },
+    params: { k, k_slice: k, ...output.params },
     ...costOf(piece),
   });
 }

@@ -1,6 +1,6 @@
 // Launches the matmul variants for GPUs, splitting K when there are too few output tiles to keep one busy.
 
-import type { KernelChoice, MatmulVariant } from '../../gpu/choice';
+import type { ProductChoice } from '../../gpu/choice';
 import type { Device } from '../../gpu/device';
 import type { Settings } from '../../gpu/template';
 import { ceilDiv, roundUp } from '../../numbers';
@@ -13,7 +13,7 @@ const THIN_ROWS = 8;
 const SHORTEST_SLICE = 256;
 const MAX_PARTIAL_BYTES = 2 ** 27;
 
-function kernelFor({ tiles }: KernelChoice, variant: MatmulVariant, { m, a }: Piece) {
+function kernelFor({ matmul: variant, tiles }: ProductChoice, { m, a }: Piece) {
   const { tensor } = tiles;
   const isThin = m <= THIN_ROWS && a.alongK;
   if (variant === 'tensor' && tensor && !isThin) {
@@ -35,11 +35,11 @@ function kernelFor({ tiles }: KernelChoice, variant: MatmulVariant, { m, a }: Pi
   };
 }
 
-export function onWorkgroups(device: Device, variant: MatmulVariant, piece: Piece): void {
+export function onWorkgroups(device: Device, choice: ProductChoice, piece: Piece): void {
   const { m, n, k, a, b, output } = piece;
-  const tile = kernelFor(device.kernels, variant, piece);
+  const tile = kernelFor(choice, piece);
   const tiles = ceilDiv(m, tile.m) * ceilDiv(n, tile.n);
-  const useful = Math.max(Math.min(device.kernels.busyGroups / tiles, k / SHORTEST_SLICE), k / runLength(k));
+  const useful = Math.max(Math.min(choice.busyGroups / tiles, k / SHORTEST_SLICE), k / runLength(k));
   const wanted = Math.min(useful, Math.min(device.bindingLimit, MAX_PARTIAL_BYTES) / (4 * m * n));
   const sliceLength = roundUp(ceilDiv(k, Math.max(1, Math.floor(wanted))), tile.k);
   const slices = ceilDiv(k, sliceLength);
@@ -51,9 +51,9 @@ export function onWorkgroups(device: Device, variant: MatmulVariant, piece: Piec
   };
   const multiply = (target: Piece['output']) =>
     launch(device, tile.kernel, tiles * slices, {
-      settings: { ...tile.settings, ...operands, ...target.settings },
+      settings: Object.assign(operands, tile.settings, target.settings),
       tensors: { a: a.matrix, b: b.matrix, ...target.tensors },
-      params: { ...target.params, ...operandParams('a', a), ...operandParams('b', b), k, k_slice: sliceLength },
+      params: { k, k_slice: sliceLength, ...target.params, ...operandParams('a', a), ...operandParams('b', b) },
       ...costOf(piece),
     });
   if (slices === 1) {
@@ -63,15 +63,15 @@ export function onWorkgroups(device: Device, variant: MatmulVariant, piece: Piec
   device.memory.scope(() => {
     const partial = a.matrix.like([slices, m, n], 'f32');
     multiply({
-      settings: { ...output.settings, ACTIVATION: undefined },
-      tensors: { ...NO_EPILOGUE, c: partial },
+      settings: { VEC: output.settings.VEC, ACTIVATION: undefined },
+      tensors: { c: partial, ...NO_EPILOGUE },
       params: { m, n, c_stride: n, c_start: 0, accumulate: false },
     });
     const { threads } = device.kernels;
     launch(device, 'matmul/join', ceilDiv((m * n) / Number(output.settings.VEC), threads), {
       settings: { THREADS: threads, ...output.settings },
       tensors: { partial, ...output.tensors },
-      params: { ...output.params, slices },
+      params: { slices, ...output.params },
       flops: partial.size,
     });
   });

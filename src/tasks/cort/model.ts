@@ -11,10 +11,9 @@ import { crossEntropy } from '../../ops/cross-entropy';
 import { selectRows } from '../../ops/embedding';
 import { hingeCosine } from '../../ops/hinge-cosine';
 import { softmax } from '../../ops/softmax';
-import type { Tokenizer } from '../../text/tokenizer';
 import type { TaskModel } from '../../train/task';
 import { type Decision, decide, flip } from './decide';
-import { type Channel, type CortExample, prompter } from './prompt';
+import type { Channel, CortExample } from './prompt';
 import { type CortRow, OPINIONS, opposite } from './rows';
 import type { CortSettings } from './settings';
 
@@ -26,11 +25,9 @@ export interface CortPrediction extends Decision {
 export function cortModel(
   parameters: Parameters,
   architecture: Architecture,
-  tokenizer: Tokenizer,
   settings: CortSettings,
-): TaskModel<CortRow, CortExample, CortPrediction> {
+): Omit<TaskModel<CortRow, CortExample, CortPrediction>, 'encode'> {
   const { hiddenSize } = architecture;
-  const encode = prompter(architecture, tokenizer);
   const { body } = architecture.build(parameters, settings);
   const pretrained = [...parameters.slots];
   const classifier = linear(parameters, 'cort.classifier', 2 * hiddenSize, OPINIONS.length);
@@ -87,5 +84,5 @@ export function cortModel(
     });
   }
 
-  return { initialize, encode, loss, predict };
+  return { initialize, loss, predict };
 }

@@ -1,7 +1,7 @@
 import { classificationScores, share } from '../../train/metrics';
 import type { Task } from '../../train/task';
 import { type CortPrediction, cortModel } from './model';
-import type { CortExample } from './prompt';
+import { type CortExample, prompter } from './prompt';
 import { type CortRow, OPINIONS, readCortRows, renamed } from './rows';
 import { CortSettings, cortDefaults } from './settings';
 
@@ -26,7 +26,10 @@ export const cort: Task<CortSettings, CortRow, CortExample, CortPrediction> = {
   defaults: cortDefaults,
   read: readCortRows,
   vary: (row, { rename }, random) => (random.uint32() < rename * 2 ** 32 ? renamed(row) : row),
-  build: cortModel,
+  build: (parameters, architecture, tokenizer, settings) => ({
+    encode: prompter(architecture, tokenizer),
+    ...cortModel(parameters, architecture, settings),
+  }),
   score,
   selectBy: 'macroF1',
 };

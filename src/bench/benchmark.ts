@@ -1,0 +1,73 @@
+// What `bench` runs, and the report that it makes.
+
+import { InputError } from '../errors';
+import type { Device, Precision } from '../gpu/device';
+import type { Ceilings } from './ceilings';
+import type { Timing } from './measure';
+
+export interface Context {
+  device: Device;
+  precision: Precision;
+  /** Shortens the whole models. */
+  layers?: number;
+}
+
+export interface Measured extends Timing {
+  name: string;
+  shape: string;
+  variant: string;
+  /** Of whole models only. */
+  tokensPerSecond?: number;
+  dispatches?: number;
+  /** The share of GPU time that is in no matmul kernel. */
+  outsideMatmul?: number;
+  peakMiB?: number;
+}
+
+export interface Result extends Measured {
+  precision: Precision;
+  computeShare: number;
+  copyShare: number;
+}
+
+export interface Benchmark {
+  /** What a filter matches. */
+  names: string[];
+  /** What `--shape` gives, such as MxNxK. */
+  axes: string;
+  /** An empty shape stands for a workload that `--shape` cannot name. */
+  shapes(device: Device): (readonly number[])[];
+  /** The number of elements in the largest tensor. */
+  elements(shape: readonly number[]): number;
+  run(context: Context, shape: readonly number[]): Promise<Measured[]>;
+}
+
+const MAX_ELEMENTS = 2 ** 28;
+
+/** The benchmarks that match `filter` and, if there is a shape, take one like it. */
+export function selectBenchmarks(all: Benchmark[], filter: string, shape?: readonly number[]): Benchmark[] {
+  const named = all.filter(({ names }) => names.some((name) => name.includes(filter)));
+  if (!named.length)
+    throw new InputError(
+      `No benchmark matches "${filter}". There are ${all.flatMap(({ names }) => names).join(', ')}.`,
+    );
+  if (!shape) return named;
+  // With no filter, a shape is a product's.
+  const products = named.filter(({ names }) => names[0].startsWith('matmul'));
+  const meant = filter || !products.length ? named : products;
+  const fitting = meant.filter(({ axes }) => axes && axes.split('x').length === shape.length);
+  if (!fitting.length) {
+    const forms = meant.map(({ names, axes }) => `${names[0].split('.')[0]} takes ${axes || 'none'}`);
+    throw new InputError(`--shape ${shape.join('x')} does not fit: ${[...new Set(forms)].join(', ')}.`);
+  }
+  if (fitting.some(({ elements }) => elements(shape) > MAX_ELEMENTS))
+    throw new InputError(`--shape ${shape.join('x')} is over the limit of ${MAX_ELEMENTS} elements in a tensor.`);
+  return fitting;
+}
+
+export function resultOf(measured: Measured, precision: Precision, ceilings: Ceilings): Result {
+  const { name, shape, variant, ...figures } = measured;
+  const compute = (variant === 'tensor' && ceilings.tensorGflops) || ceilings.gflops;
+  const shares = { computeShare: figures.gflops / compute, copyShare: figures.gbps / ceilings.gbps };
+  return { name, shape, precision, variant, ...figures, ...shares };
+}

@@ -1,0 +1,133 @@
+// The benchmark of each kernel: at the models' shapes, at a small and an odd one, and at one that no cache holds.
+
+import type { Device } from '../gpu/device';
+import { product } from '../numbers';
+import { choiceFor } from '../ops/gemm/gemm';
+import { FORMS, type Form } from '../ops/matmul';
+import type { Benchmark, Context } from './benchmark';
+import type { Case } from './case';
+import { adamwCase } from './cases/adamw';
+import { attentionCase, cachedAttentionCase, relativeAttentionCase } from './cases/attention';
+import { addCase, geluCase, MASK, type Size } from './cases/elementwise';
+import { matmulCase, modelShapes, type ProductShape } from './cases/matmul';
+import { argmaxCase, crossEntropyCase, embeddingCase, hingeCosineCase, layerNormCase, softmaxCase } from './cases/rows';
+import { benchCase } from './measure';
+
+interface Options<Shape> {
+  axes: string;
+  shapes(device: Device): Shape[];
+  make(shape: Shape): Case;
+  forwardOnly?: boolean;
+  elements?(shape: Shape): number;
+  variant?(context: Context, shape: Shape): string;
+}
+
+/** Gives `name.forward` and `name.backward` or, if there is only the first, `name`. */
+export function kernelBenchmark<Shape extends readonly number[]>(name: string, options: Options<Shape>): Benchmark {
+  const { axes, shapes, make, forwardOnly, elements = product } = options;
+  const { variant = ({ device }) => (device.kernels.subgroup ? 'subgroups' : 'barriers') } = options;
+  const names = forwardOnly ? [name] : [`${name}.forward`, `${name}.backward`];
+  const run = async (context: Context, shape: Shape) => {
+    const timings = await benchCase(context.device, { ...make(shape), forwardOnly }, context);
+    const line = { shape: shape.join('x'), variant: variant(context, shape) };
+    return Object.values(timings).map((timing, i) => ({ name: names[i], ...line, ...timing }));
+  };
+  return { names, axes, shapes, elements, run };
+}
+
+function products(name: string, form: Form, options: Pick<Options<ProductShape>, 'shapes' | 'make' | 'forwardOnly'>) {
+  return kernelBenchmark(name, {
+    axes: 'MxNxK',
+    elements: ([m, n, k]) => Math.max(m * n, m * k, n * k),
+    variant: ({ device, precision }, [m, n]) => choiceFor(device, form, precision, m, n).matmul,
+    ...options,
+  });
+}
+
+const large = ({ cpu }: Device): Size => (cpu ? [4096, 2048] : [16_384, 4096]);
+
+function rows(name: string, make: (shape: Size) => Case, model: Size[], forwardOnly = false) {
+  const shapes = (device: Device): Size[] => [...model, [37, 769], large(device)];
+  return kernelBenchmark(name, { axes: 'ROWSxWIDTH', shapes, make, forwardOnly });
+}
+
+type Attention = readonly [batch: number, length: number, heads: number, size: number];
+
+function attentions(name: string, make: (shape: Attention) => Case, model: Attention, forwardOnly = false) {
+  return kernelBenchmark(name, {
+    axes: 'BATCHxLENGTHxHEADSxSIZE',
+    shapes: ({ cpu }): Attention[] => [model, [3, 65, 5, 24], [cpu ? 1 : 16, 512, 12, 64]],
+    elements: (shape) => (shape[3] > 512 ? Number.POSITIVE_INFINITY : 3 * product(shape)),
+    make,
+    forwardOnly,
+  });
+}
+
+const each = (batch: number, length: number) => Array<number>(batch).fill(length);
+
+export const KERNEL_BENCHMARKS: Benchmark[] = [
+  ...FORMS.map((form) =>
+    products(`matmul.${form}`, form, {
+      shapes: ({ cpu }) => {
+        const side = cpu ? 1536 : 4096;
+        const decoding: ProductShape[] =
+          form === 'tn'
+            ? []
+            : [
+                [1, 3072, 768],
+                [32, 3072, 768],
+              ];
+        return [...modelShapes(form), ...decoding, [67, 129, 35], [1001, 999, 513], [side, side, side]];
+      },
+      make: (shape) => matmulCase(form, shape),
+      forwardOnly: true,
+    }),
+  ),
+  products('linear-gelu', 'nt', {
+    shapes: () => [
+      [1100, 3072, 768],
+      [67, 129, 35],
+    ],
+    make: (shape) => matmulCase('nt', shape, { bias: true, activation: 'gelu' }),
+  }),
+  attentions(
+    'attention',
+    ([batch, length, heads, size]) => attentionCase(each(batch, length), { heads, size, mask: MASK }),
+    [32, 34, 12, 64],
+  ),
+  attentions(
+    'causal-attention',
+    ([batch, length, heads, size]) => attentionCase(each(batch, length), { heads, size, causal: true }),
+    [8, 48, 12, 64],
+  ),
+  attentions(
+    'relative-attention',
+    ([batch, length, heads, size]) => relativeAttentionCase(each(batch, length), { heads, size }),
+    [32, 34, 12, 64],
+  ),
+  attentions(
+    'cached-attention',
+    ([batch, length, heads, size]) => cachedAttentionCase(batch, length, { heads, size }),
+    [32, 56, 12, 64],
+    true,
+  ),
+  rows('layernorm', (shape) => layerNormCase(shape), [[1100, 768]]),
+  rows('layernorm-residual', (shape) => layerNormCase(shape, { fused: true }), [[1100, 768]]),
+  rows('softmax', (shape) => softmaxCase(shape), [[32, 3]]),
+  rows('cross-entropy', (shape) => crossEntropyCase(shape), [[128, 50_257]]),
+  rows('embedding', (shape) => embeddingCase(shape, 2 * shape[0]), [[1100, 768]]),
+  rows('gelu', (shape) => geluCase(shape, 'gelu'), [[1100, 3072]]),
+  rows('add-dropout', addCase, [[1100, 768]]),
+  rows('argmax', argmaxCase, [[32, 50_257]], true),
+  rows('adamw', adamwCase, [[3072, 768]], true),
+  kernelBenchmark<Size>('hinge-cosine', {
+    axes: 'PAIRSxWIDTH',
+    shapes: () => [
+      [16, 3],
+      [37, 769],
+    ],
+    // Its one output depends on every input, so the check cannot take a sample.
+    elements: (shape) => 64 * product(shape),
+    make: hingeCosineCase,
+  }),
+];

@@ -1,0 +1,105 @@
+// Times checked work, and turns the times into a line of results.
+
+import { backward, scope } from '../autograd/tape';
+import { variable } from '../autograd/tensor';
+import type { Device } from '../gpu/device';
+import { profile, type Sample } from '../gpu/profiler';
+import { Random } from '../nn/random';
+import { quantile, range, sum } from '../numbers';
+import { type Case, draw, upload, uploadInputs } from './case';
+import { type CheckOptions, checkCase } from './check';
+
+export interface Timing {
+  /** The median of `runs`. */
+  ms: number;
+  minMs: number;
+  maxMs: number;
+  /** The distance between the quartiles, as a share of the median. */
+  spread: number;
+  runs: number;
+  gflops: number;
+  gbps: number;
+}
+
+/** These move an operand about for a product. Their time counts, but their work is none that was asked for. */
+const OVERHEAD = /^matmul\/(copy|pack|join)$/;
+
+/** `samples` are those of one run. */
+export function timingOf(times: number[], samples: Pick<Sample, 'kernel' | 'flops' | 'bytes'>[]): Timing {
+  const useful = samples.filter(({ kernel }) => !OVERHEAD.test(kernel));
+  const [minMs, low, ms, high, maxMs] = range(5).map((quarter) => quantile(times, quarter / 4));
+  const rate = (key: 'flops' | 'bytes') => sum(useful.map((sample) => sample[key])) / ms / 1e6;
+  return {
+    ms,
+    minMs,
+    maxMs,
+    spread: (high - low) / ms,
+    runs: times.length,
+    gflops: rate('flops'),
+    gbps: rate('bytes'),
+  };
+}
+
+const BUDGET_MS = 250;
+const RUNS = { fewest: 5, most: 51 };
+
+const totalMs = (samples: Sample[]) => sum(samples.map(({ ms }) => ms));
+
+/** Each run's dispatches. The runs are submitted together, so that a GPU's clocks do not drop between them. */
+export async function repeat(
+  device: Device,
+  work: () => unknown,
+  limitMs = Number.POSITIVE_INFINITY,
+): Promise<Sample[][]> {
+  const once = () => scope(device, () => void work());
+  const first = await profile(device, once);
+  if (totalMs(first) > limitMs) return [first];
+  const runs = Math.max(RUNS.fewest, Math.min(RUNS.most, Math.floor(BUDGET_MS / totalMs(first))));
+  const samples = await profile(device, () => range(runs).forEach(once));
+  return range(runs).map((run) => samples.slice(run * first.length, (run + 1) * first.length));
+}
+
+export const timingOfRuns = (runs: Sample[][]): Timing => timingOf(runs.map(totalMs), runs[0]);
+
+export interface BenchOptions extends Omit<CheckOptions, 'sampled'> {
+  /** Work that takes longer than this is timed only once. */
+  limitMs?: number;
+}
+
+/** Checks a case at the very shape that it then times, by GPU timestamps. */
+export async function benchCase(
+  device: Device,
+  one: Case,
+  { precision = 'f32', random = new Random(one.name), limitMs }: BenchOptions = {},
+): Promise<{ forward: Timing; backward?: Timing }> {
+  const values = await checkCase(device, one, { precision, sampled: true, random });
+  const timed = (run: Sample[]) => run.filter(({ kernel }) => kernel.startsWith(one.timed ?? ''));
+  const inputs = uploadInputs(device, one, values, precision);
+  const held = [...inputs];
+  try {
+    const plain = await repeat(device, () => one.run(...inputs), limitMs);
+    const forward = timingOfRuns(plain.map(timed));
+    if (one.forwardOnly) return { forward };
+
+    const seed = scope(device, () => {
+      const { size, shape, dtype } = one.run(...inputs);
+      return upload(device, draw(random, size, precision), shape, dtype);
+    });
+    const grads = inputs.map((input) => input.like());
+    held.push(seed, ...grads);
+    let forwardCount = 0;
+    const both = await repeat(device, () => {
+      for (const [i, input] of inputs.entries()) variable(input, grads[i]).hasGrad = false;
+      const start = device.profiler?.count ?? 0;
+      const recorded = () => {
+        const output = one.run(...inputs);
+        forwardCount = (device.profiler?.count ?? 0) - start;
+        return output;
+      };
+      backward(device, recorded, seed);
+    });
+    return { forward, backward: timingOfRuns(both.map((run) => timed(run.slice(forwardCount)))) };
+  } finally {
+    for (const value of held) value.dispose();
+  }
+}

@@ -1,0 +1,116 @@
+// The benchmarks of whole models. They are timed by the wall clock, since the host's part counts too.
+
+import { RunError } from '../errors';
+import { type Folder, required } from '../formats/files';
+import { readSafetensors } from '../formats/safetensors';
+import { chooseKernels } from '../gpu/choice';
+import { profile, type Sample } from '../gpu/profiler';
+import { openCheckpoint } from '../models/checkpoint';
+import { product, range, sum } from '../numbers';
+import { verify } from '../tasks/verify/verify';
+import type { Benchmark, Context, Measured } from './benchmark';
+import { timingOf } from './measure';
+import { COMPSENT_LENGTHS, cortStep, decoding, gcreStep, inference, type Workload } from './workloads';
+
+const BUDGET_MS = 2000;
+
+export async function wallTimes(work: () => Promise<unknown>): Promise<number[]> {
+  const times: number[] = [];
+  while (times.length < 3 || (times.length < 31 && sum(times) < BUDGET_MS)) {
+    const start = performance.now();
+    await work();
+    times.push(performance.now() - start);
+  }
+  return times;
+}
+
+export function outsideMatmul(samples: Sample[]): number {
+  const ms = (some: Sample[]) => sum(some.map((sample) => sample.ms));
+  return ms(samples.filter(({ kernel }) => !kernel.startsWith('matmul/'))) / ms(samples);
+}
+
+/** Seeded weights have no stored outputs, so the same code is checked on the family's small reference checkpoint. */
+async function assertMatchesPytorch({ device, precision }: Context, folder: Folder): Promise<void> {
+  const reference = await readSafetensors(await required(folder, 'reference.safetensors'));
+  const { tensors } = await verify(device, await openCheckpoint(folder), reference, { precision });
+  const failed = tensors.find(({ passed }) => !passed);
+  if (failed) throw new RunError(`${failed.name} of ${folder.name} differs from PyTorch's, so nothing was timed.`);
+}
+
+async function timeWorkload({ device }: Context, { run, tokens }: Workload<unknown>) {
+  const output = await run();
+  const numbers = Object.values(output as object).flat();
+  if (numbers.some((value) => !Number.isFinite(Number(value))))
+    throw new RunError('A model gave a value that is not finite.');
+  const samples = await profile(device, run);
+  const timing = timingOf(await wallTimes(run), samples);
+  const figures = {
+    dispatches: samples.length,
+    outsideMatmul: outsideMatmul(samples),
+    peakMiB: device.pool.peakBytes / 2 ** 20,
+  };
+  return { variant: device.kernels.matmul, ...timing, tokensPerSecond: (1000 * tokens) / timing.ms, ...figures };
+}
+
+/** What bounds a fast GPU: the time to record and submit a step in a GPU's kernels, each of which returns at once. */
+async function timeHost({ device }: Context, { run }: Workload<unknown>) {
+  const { kernels, stream } = device;
+  if (device.cpu) device.kernels = chooseKernels(device.adapter, false);
+  stream.hollow = true;
+  try {
+    const samples = await profile(device, run);
+    const times: number[] = [];
+    for (const _ of range(200)) {
+      const start = performance.now();
+      const finished = run();
+      times.push(performance.now() - start);
+      await finished;
+    }
+    // JavaScript reaches its full speed only after many steps.
+    return { variant: device.kernels.matmul, ...timingOf(times.slice(100), []), dispatches: samples.length };
+  } finally {
+    device.kernels = kernels;
+    stream.hollow = false;
+  }
+}
+
+/** `reference` opens the small checkpoint of a model family. */
+export function modelBenchmarks(reference: (family: string) => Folder): Benchmark[] {
+  const benchmark = (
+    name: string,
+    family: string,
+    make: (context: Context, lengths: readonly number[]) => Workload<unknown>,
+    shapes: number[][],
+    time: (context: Context, workload: Workload<unknown>) => Promise<Omit<Measured, 'name' | 'shape'>> = timeWorkload,
+  ): Benchmark => ({
+    names: [name],
+    axes: 'BATCHxLENGTH',
+    shapes: () => shapes,
+    elements: (shape) => 3072 * product(shape),
+    async run(context, [batch, length]) {
+      const { device, layers } = context;
+      await assertMatchesPytorch(context, reference(family));
+      device.pool.trim();
+      const workload = make(context, batch ? Array(batch).fill(length) : COMPSENT_LENGTHS);
+      try {
+        const shape = `${batch ? `${batch}x${length}` : 'compsent-19'}${layers ? `, ${layers} layers` : ''}`;
+        return [{ name, shape, ...(await time(context, workload)) }];
+      } finally {
+        workload.dispose();
+      }
+    },
+  });
+  return [
+    benchmark('step.cort', 'roberta', cortStep, [[]]),
+    benchmark('step.gcre', 'gpt2', gcreStep, [[8, 48]]),
+    benchmark('host', 'roberta', cortStep, [[]], timeHost),
+    benchmark('inference', 'roberta', inference, [
+      [1, 32],
+      [32, 32],
+    ]),
+    benchmark('decode', 'gpt2', decoding, [
+      [1, 24],
+      [32, 24],
+    ]),
+  ];
+}
