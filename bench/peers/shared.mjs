@@ -1,7 +1,7 @@
 // What the WebGPU peers share: our adapter, toggles and way of waiting, and our weights.
 
 import { globals } from 'webgpu';
-import { createInstance, restingWait, withoutStderr } from '../../dist/bench.js';
+import { adapterOf, createInstance, restingWait } from '../../dist/bench.js';
 import { openFile, readSafetensors } from '../../dist/index.js';
 
 export const waitFor = (device) => (device.cpu ? restingWait : (pending) => pending);
@@ -11,7 +11,7 @@ export async function offerAdapter({ name, toggles }) {
   const instance = await createInstance(name, toggles);
   const gpu = {
     wgslLanguageFeatures: instance.wgslLanguageFeatures,
-    requestAdapter: (options) => withoutStderr(() => instance.requestAdapter(options)),
+    requestAdapter: () => adapterOf(instance),
   };
   Object.assign(globalThis, globals);
   const value = { gpu, userAgent: 'Node', hardwareConcurrency: 1 };

@@ -7,5 +7,4 @@ export { benchCase } from '../bench/measure';
 export * as scalar from '../bench/scalar';
 export { COMPSENT_LENGTHS, cortStep, decoding, inference, NEW_TOKENS } from '../bench/workloads';
 export { saveWeights } from '../models/checkpoint';
-export { createInstance, restingWait } from './dawn';
-export { withoutStderr } from './native';
+export { adapterOf, createInstance, restingWait } from './dawn';

@@ -4,7 +4,7 @@ import { existsSync, readdirSync, readFileSync } from 'node:fs';
 import { InputError, RunError } from '../errors';
 import type { Wait } from '../gpu/device';
 import { configureLavapipe, ensureLavapipe } from './lavapipe';
-import { preload, withoutStderr } from './native';
+import { keepDeviceMemoryOffDisk, preload, withoutStderr } from './native';
 
 export type Note = (text: string) => void;
 
@@ -34,9 +34,14 @@ export async function createInstance(adapter: string, toggles: string[]): Promis
   return instance;
 }
 
-export async function requestAdapter(name: string, experimental = false): Promise<GPUAdapter> {
-  const instance = await createInstance(name, togglesFor(experimental));
+export async function adapterOf(instance: GPU): Promise<GPUAdapter | null> {
   const adapter = await withoutStderr(() => instance.requestAdapter({ powerPreference: 'high-performance' }));
+  keepDeviceMemoryOffDisk();
+  return adapter;
+}
+
+export async function requestAdapter(name: string, experimental = false): Promise<GPUAdapter> {
+  const adapter = await adapterOf(await createInstance(name, togglesFor(experimental)));
   if (!adapter) throw new RunError(`The adapter ${name} is not available.`);
   return adapter;
 }

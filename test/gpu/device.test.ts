@@ -1,3 +1,4 @@
+import { readFileSync } from 'node:fs';
 import sources from 'versus:kernels';
 import { test } from 'uvu';
 import * as assert from 'uvu/assert';
@@ -43,6 +44,13 @@ test('a kernel that does not compile is an error at its source line, and so is e
     await assertRejects(() => x.read(), /kernels\/test\/broken\.wgsl:3: .*nonsense/, RunError);
     await assertRejects(() => x.read(), /nonsense/, RunError);
     assert.throws(() => scale(x, 2), /nonsense/);
+  }));
+
+test('device memory is no file on a disk', () =>
+  withDevice(async (device) => {
+    await tensor(device, [1]).read();
+    if (process.platform === 'linux')
+      assert.not.match(readFileSync('/proc/self/maps', 'utf8'), /mesa-shared-allocation/);
   }));
 
 test('a buffer that cannot be had is an error, not zeros', () =>
