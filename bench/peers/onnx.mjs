@@ -1,5 +1,5 @@
-// ONNX Runtime's WebGPU provider: matmul on tensors that stay on the GPU, and RoBERTa in the fused operators that its
-// own optimizer for transformers writes.
+// ONNX Runtime's WebGPU provider: matmul on tensors that stay on the GPU, and RoBERTa with the fused layernorm and GELU
+// that its own optimizer for transformers writes. Its fused attention is 1% off on lavapipe, so that part is spelled out.
 
 import { readFileSync } from 'node:fs';
 import { createRequire } from 'node:module';
@@ -8,7 +8,7 @@ import { Float16Array } from '@petamoriken/float16';
 import proto from 'onnx-proto';
 import { offerAdapter, readModel, WORDS, waitFor } from './shared.mjs';
 
-const [FLOAT, INT32, FLOAT16] = [1, 6, 10];
+const [FLOAT, INT32, INT64, FLOAT16] = [1, 6, 7, 10];
 const FUSED = 'com.microsoft';
 
 const bytesOf = ({ buffer, byteOffset, byteLength }) => new Uint8Array(buffer, byteOffset, byteLength);
@@ -32,13 +32,22 @@ class Graph {
 
   constant({ shape, values }) {
     const name = `constant${this.initializer.length}`;
-    this.initializer.push({ name, dims: shape, dataType: FLOAT, rawData: bytesOf(values) });
+    this.initializer.push({
+      name,
+      dims: shape,
+      dataType: values instanceof Float32Array ? FLOAT : INT64,
+      rawData: bytesOf(values),
+    });
     return name;
   }
 
   apply(opType, input, attributes = {}, domain = '') {
     const attribute = Object.entries(attributes).map(([name, value]) =>
-      Number.isInteger(value) ? { name, type: 2, i: value } : { name, type: 1, f: value },
+      Array.isArray(value)
+        ? { name, type: 7, ints: value }
+        : Number.isInteger(value)
+          ? { name, type: 2, i: value }
+          : { name, type: 1, f: value },
     );
     const name = `${opType}${this.node.length}`;
     this.node.push({ name, opType, domain, input, output: [name], attribute });
@@ -55,38 +64,28 @@ class Graph {
   }
 }
 
-/** Linear layers, side by side and stored [inputs, outputs]. */
-function joinedLayers(weights, names) {
-  const [outputs, inputs] = weights[`${names[0]}.weight`].shape;
-  const width = names.length * outputs;
-  const values = new Float32Array(inputs * width);
-  names.forEach((name, part) => {
-    const stored = weights[`${name}.weight`].values;
-    for (let i = 0; i < stored.length; i++)
-      values[(i % inputs) * width + part * outputs + Math.floor(i / inputs)] = stored[i];
-  });
-  const bias = Float32Array.from(names.flatMap((name) => [...weights[`${name}.bias`].values]));
-  return [
-    { shape: [inputs, width], values },
-    { shape: [width], values: bias },
-  ];
+/** A linear layer's weight, stored [inputs, outputs]. */
+function transposed({ shape: [outputs, inputs], values }) {
+  return {
+    shape: [inputs, outputs],
+    values: values.map((_, i) => values[(i % outputs) * inputs + Math.floor(i / outputs)]),
+  };
 }
 
 function roberta({ config, batch }, weights) {
   const { hidden_size: hidden, num_attention_heads: heads, layer_norm_eps: epsilon } = config;
   const length = batch[0].length;
   const graph = new Graph();
-  const layers = (...names) => joinedLayers(weights, names).map((value) => graph.constant(value));
-  const affine = (name) => ['weight', 'bias'].map((part) => graph.constant(weights[`${name}.${part}`]));
-  const joined = (x, residual, name) => {
-    const [weight, bias] = layers(`${name}.dense`);
-    return graph.apply(
+  const product = (x, name) => graph.apply('MatMul', [x, graph.constant(transposed(weights[`${name}.weight`]))]);
+  const bias = (name) => graph.constant(weights[`${name}.bias`]);
+  const affine = (name) => [graph.constant(weights[`${name}.weight`]), bias(name)];
+  const joined = (x, residual, name) =>
+    graph.apply(
       'SkipLayerNormalization',
-      [graph.apply('MatMul', [x, weight]), residual, ...affine(`${name}.LayerNorm`), bias],
+      [product(x, `${name}.dense`), residual, ...affine(`${name}.LayerNorm`), bias(`${name}.dense`)],
       { epsilon },
       FUSED,
     );
-  };
 
   const type = weights['roberta.embeddings.token_type_embeddings.weight'].values;
   const places = weights['roberta.embeddings.position_embeddings.weight'].values.slice(
@@ -104,10 +103,31 @@ function roberta({ config, batch }, weights) {
   let x = graph.apply('LayerNormalization', [sum, ...affine('roberta.embeddings.LayerNorm')], { epsilon });
   for (let i = 0; i < config.num_hidden_layers; i++) {
     const name = `roberta.encoder.layer.${i}`;
-    const qkv = layers(...['query', 'key', 'value'].map((part) => `${name}.attention.self.${part}`));
-    x = joined(graph.apply('Attention', [x, ...qkv], { num_heads: heads }, FUSED), x, `${name}.attention.output`);
-    const [weight, bias] = layers(`${name}.intermediate.dense`);
-    x = joined(graph.apply('BiasGelu', [graph.apply('MatMul', [x, weight]), bias], {}, FUSED), x, `${name}.output`);
+    const qkv = ['query', 'key', 'value']
+      .map((part) => `${name}.attention.self.${part}`)
+      .map((part) => graph.apply('Add', [product(x, part), bias(part)]));
+    const shaped = (value, ...shape) =>
+      graph.apply('Reshape', [
+        value,
+        graph.constant({ shape: [shape.length], values: BigInt64Array.from(shape, BigInt) }),
+      ]);
+    const [q, k, v] = qkv.map((part, which) =>
+      graph.apply('Transpose', [shaped(part, batch.length, length, heads, -1)], {
+        perm: which === 1 ? [0, 2, 3, 1] : [0, 2, 1, 3],
+      }),
+    );
+    const scale = graph.constant({ shape: [], values: Float32Array.of((hidden / heads) ** -0.5) });
+    const attended = graph.apply('MatMul', [
+      graph.apply('Softmax', [graph.apply('Mul', [graph.apply('MatMul', [q, k]), scale])]),
+      v,
+    ]);
+    x = joined(
+      shaped(graph.apply('Transpose', [attended], { perm: [0, 2, 1, 3] }), batch.length, length, hidden),
+      x,
+      `${name}.attention.output`,
+    );
+    const inner = `${name}.intermediate.dense`;
+    x = joined(graph.apply('BiasGelu', [product(x, inner), bias(inner)], {}, FUSED), x, `${name}.output`);
   }
   return graph.encode(x, FLOAT);
 }
