@@ -20,6 +20,7 @@ export { modelFolder } from './node/hub';
 export { withRunFolder } from './node/runs';
 export { attention, packSequences } from './ops/attention';
 export { add, cast, dropout, reshape, scale } from './ops/combine';
+export { crfLoss, viterbi } from './ops/crf';
 export { crossEntropy } from './ops/cross-entropy';
 export { embedding } from './ops/embedding';
 export { gelu } from './ops/gelu';

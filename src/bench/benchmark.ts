@@ -61,7 +61,9 @@ export function selectBenchmarks(all: Benchmark[], filter: string, shape?: reado
     throw new InputError(`--shape ${shape.join('x')} does not fit: ${[...new Set(forms)].join(', ')}.`);
   }
   if (fitting.some(({ elements }) => elements(shape) > MAX_ELEMENTS))
-    throw new InputError(`--shape ${shape.join('x')} is over the limit of ${MAX_ELEMENTS} elements in a tensor.`);
+    throw new InputError(
+      `--shape ${shape.join('x')} is over the limit of what can be checked, such as ${MAX_ELEMENTS} elements in a tensor.`,
+    );
   return fitting;
 }
 

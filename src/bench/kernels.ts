@@ -2,12 +2,14 @@
 
 import type { Device } from '../gpu/device';
 import { product } from '../numbers';
+import { MAX_TAGS } from '../ops/crf';
 import { choiceFor } from '../ops/gemm/gemm';
 import { FORMS, type Form } from '../ops/matmul';
 import type { Benchmark, Context } from './benchmark';
 import type { Case } from './case';
 import { adamwCase } from './cases/adamw';
 import { attentionCase, cachedAttentionCase, relativeAttentionCase } from './cases/attention';
+import { crfCase, viterbiCase } from './cases/crf';
 import { addCase, geluCase, MASK, type Size } from './cases/elementwise';
 import { matmulCase, modelShapes, type ProductShape } from './cases/matmul';
 import { argmaxCase, crossEntropyCase, embeddingCase, hingeCosineCase, layerNormCase, softmaxCase } from './cases/rows';
@@ -65,6 +67,21 @@ function attentions(name: string, make: (shape: Attention) => Case, model: Atten
 
 const each = (batch: number, length: number) => Array<number>(batch).fill(length);
 
+function chains(name: string, make: typeof crfCase, forwardOnly = false) {
+  return kernelBenchmark<readonly [batch: number, length: number, tags: number]>(name, {
+    axes: 'BATCHxLENGTHxTAGS',
+    shapes: () => [
+      [8, 28, 7],
+      [37, 65, 3],
+    ],
+    // The check follows every transition at every word.
+    elements: ([batch, length, tags]) =>
+      tags > MAX_TAGS ? Number.POSITIVE_INFINITY : 256 * batch * length * tags ** 2,
+    make: ([batch, length, tags]) => make(each(batch, length), tags),
+    forwardOnly,
+  });
+}
+
 export const KERNEL_BENCHMARKS: Benchmark[] = [
   ...FORMS.map((form) =>
     products(`matmul.${form}`, form, {
@@ -120,6 +137,8 @@ export const KERNEL_BENCHMARKS: Benchmark[] = [
   rows('add-dropout', addCase, [[1100, 768]]),
   rows('argmax', argmaxCase, [[32, 50_257]], true),
   rows('adamw', adamwCase, [[3072, 768]], true),
+  chains('crf', crfCase),
+  chains('viterbi', viterbiCase, true),
   kernelBenchmark<Size>('hinge-cosine', {
     axes: 'PAIRSxWIDTH',
     shapes: () => [

@@ -6,6 +6,7 @@ import { devicesCommand } from './devices';
 import { evalCommand } from './eval';
 import { predictCommand } from './predict';
 import { profileCommand } from './profile';
+import { reproduceCommand } from './reproduce';
 import { runProgram } from './shell';
 import { trainCommand } from './train';
 import { tuneCommand } from './tune';
@@ -24,6 +25,7 @@ const commands = [
   benchCommand,
   profileCommand,
   tuneCommand,
+  reproduceCommand,
 ];
 for (const command of commands) program.addCommand(command.exitOverride());
 await runProgram(() => program.parseAsync());

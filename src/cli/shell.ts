@@ -81,6 +81,18 @@ export interface Shell {
 
 export const PLAIN: Shell = { withDevice, print };
 
+/** I counts from 0 or from 1, as the scheduler does: 0/4 and 4/4 are the same shard. Returns whether an index is this shard's. */
+export function shardOption(what: string): Option {
+  return new Option('--shard <I/N>', `take every Nth of the ${what}; I counts from 0 or from 1`).argParser(
+    (text: string) => {
+      const [index, count] = (/^(\d+)\/(\d+)$/.exec(text) ?? []).slice(1).map(Number);
+      if (!(count > 0 && index <= count))
+        throw new InputError(`--shard takes I/N, with I from 0 to N, such as 2/8, not "${text}".`);
+      return (position: number) => (position + 1) % count === index % count;
+    },
+  );
+}
+
 /** Parses an option's value as a whole number. */
 export const wholeNumber = (flag: string, least: number, most: number) => (text: string) => {
   if (/^\d+$/.test(text) && Number(text) >= least && Number(text) <= most) return Number(text);

@@ -35,13 +35,14 @@ async function openData(task: string, { data, train, valid }: Inputs) {
 }
 
 /** Turns SIGINT and SIGTERM into a request to stop. A repeat is ignored, since npm and shells pass one Ctrl-C on twice. */
-async function untilSignalled<Result>(out: string, work: (signal: AbortSignal) => Promise<Result>): Promise<Result> {
+export async function untilSignalled<Result>(
+  cure: string,
+  work: (signal: AbortSignal) => Promise<Result>,
+): Promise<Result> {
   const controller = new AbortController();
   const stop = (name: 'SIGINT' | 'SIGTERM') => {
     if (!controller.signal.aborted) note('\nStopping after this step, with a checkpoint.');
-    controller.abort(
-      new Stopped(`Stopped. To continue, train again with --out ${out} --resume.`, 128 + constants.signals[name]),
-    );
+    controller.abort(new Stopped(`Stopped. To continue, ${cure}.`, 128 + constants.signals[name]));
   };
   process.on('SIGINT', stop).on('SIGTERM', stop);
   try {
@@ -74,7 +75,10 @@ export function runTraining(
       const display = new ProgressDisplay(task.selectBy);
       const run = (signal: AbortSignal) =>
         train(opened, task, { checkpoint, data: rows, store, settings, inputs, signal, onProgress: display.show });
-      await after(await untilSignalled(out, run).finally(() => display.close()), opened);
+      await after(
+        await untilSignalled(`train again with --out ${out} --resume`, run).finally(() => display.close()),
+        opened,
+      );
     });
   });
 }

@@ -16,7 +16,7 @@ import { xlnet } from './xlnet';
 
 const FAMILIES = { bert, roberta: bert, xlnet, gpt2 };
 const types = Object.keys(FAMILIES) as (keyof typeof FAMILIES)[];
-const Config = z.looseObject({
+export const Config = z.looseObject({
   model_type: z.enum(types, `versus implements ${types.join(', ')}`),
   quantization_config: z.null('versus does not read quantized weights').optional(),
 });

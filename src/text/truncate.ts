@@ -2,7 +2,7 @@ import { findLoosely } from './phrases';
 import type { Tokenizer } from './tokenizer';
 
 /** The first mention's range of tokens. The tokenizer gives no offsets, so they are counted from what comes before. */
-function mentionOf(tokenizer: Tokenizer, text: string, phrase: string): [start: number, end: number][] {
+export function mentionOf(tokenizer: Tokenizer, text: string, phrase: string): [start: number, end: number][] {
   const found = findLoosely(text, phrase);
   const tokensBefore = (index: number) => tokenizer.encode(text.slice(0, index).trimEnd()).length;
   return found ? [[tokensBefore(found[0]), tokensBefore(found[1])]] : [];

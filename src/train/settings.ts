@@ -14,6 +14,7 @@ export const numeric = (schema: z.ZodNumber) =>
 export const fraction = numeric(z.number().min(0).lt(1));
 export const weight = numeric(z.number().min(0));
 export const count = (most: number) => numeric(z.number().int().min(1).max(most));
+export const flag = z.union([z.boolean(), z.stringbool()], 'It must be true or false');
 export const columnName = z.string().min(1).optional();
 
 export const DEFAULT_MAX_TOKENS = 4096;

@@ -57,7 +57,7 @@ export async function readData<R extends Row>(
   return valid ? { train: await read(train), valid: await read(valid) } : holdOut(await read(train));
 }
 
-function resolveSettings<S extends TrainSettings>(
+export function resolveSettings<S extends TrainSettings>(
   task: Pick<Task<S>, 'schema' | 'defaults'>,
   { folder, architecture }: Checkpoint,
   given: Given,
@@ -126,7 +126,13 @@ export async function train<S extends TrainSettings, R extends Row, E extends Ex
       adapter,
       kernels: device.kernels,
     };
-    if (before) assertSameRun(store, before, manifest);
+    // A setting that is newer than the run had its default then.
+    if (before)
+      assertSameRun(
+        store,
+        { ...before, settings: task.schema.safeParse(before.settings).data ?? before.settings },
+        manifest,
+      );
     note(`${rows.train} rows to train on and ${rows.valid} to validate on, in ${settings.precision}.`);
     if (rows.truncated) note(`${rows.truncated} rows were too long for the model, and their sentences were shortened.`);
 

@@ -2,6 +2,7 @@
 
 import { adamwCase } from '../../src/bench/cases/adamw';
 import { attentionCase, cachedAttentionCase, relativeAttentionCase } from '../../src/bench/cases/attention';
+import { crfCase, viterbiCase } from '../../src/bench/cases/crf';
 import { addCase, dropped, geluCase, MASK } from '../../src/bench/cases/elementwise';
 import { matmulCase } from '../../src/bench/cases/matmul';
 import {
@@ -82,6 +83,8 @@ export const OTHER_CASES = [
   relativeAttentionCase([65, 63], { heads: 2, size: 3 }),
   cachedAttentionCase(3, 65, { heads: 2, size: 16 }),
   argmaxCase([3, 769]),
+  crfCase([1, 3, 65, ...Array(33).fill(2)], 7),
+  viterbiCase([1, 3, 65, ...Array(33).fill(2)], 7),
   adamwCase([63, 65]),
 
   noted('on constant rows', layerNormCase([3, 769], { fill: (_, i) => [7.3, -1000.1, 0][Math.floor(i / 769)] })),

@@ -11,8 +11,8 @@ export interface Decision {
   score: number;
   /** Those of the channel that decided, for the targets in the row's order. */
   probabilities: Probabilities;
-  /** Whether both channels gave this answer. */
-  channelsAgree: boolean;
+  /** Whether both channels gave this answer, if there are two. */
+  channelsAgree?: boolean;
 }
 
 const tabulate = (value: (opinion: Opinion) => number) =>
@@ -26,12 +26,12 @@ export const flip = (decision: Decision): Decision => ({
   probabilities: flipped(decision.probabilities),
 });
 
-function answerOf(values: readonly number[]): Decision {
+export function answerOf(values: readonly number[]): Decision {
   if (!values.every(Number.isFinite))
     throw new RunError('The model gave a probability that is not finite. Check its weights, or use --precision f32.');
   const score = Math.max(...values);
   const probabilities = tabulate((opinion) => values[OPINIONS.indexOf(opinion)]);
-  return { label: OPINIONS[values.indexOf(score)], score, probabilities, channelsAgree: true };
+  return { label: OPINIONS[values.indexOf(score)], score, probabilities };
 }
 
 /** The more confident channel decides. Each list is in the order of OPINIONS, for that channel's own order of targets. */

@@ -1,6 +1,8 @@
 // CORT: one encoder and one classifier over two channels, and a comparative module that contrasts their [MASK] states.
+// Its baselines and ablations are the same model with parts left out.
 
 import { scope } from '../../autograd/tape';
+import { tensor } from '../../autograd/tensor';
 import type { Architecture } from '../../models/model';
 import { linear } from '../../nn/layers';
 import { type Parameters, sliceOf } from '../../nn/parameters';
@@ -10,12 +12,13 @@ import { add, dropout, reshape, scale } from '../../ops/combine';
 import { crossEntropy } from '../../ops/cross-entropy';
 import { selectRows } from '../../ops/embedding';
 import { hingeCosine } from '../../ops/hinge-cosine';
+import { matmul } from '../../ops/matmul';
 import { softmax } from '../../ops/softmax';
 import type { TaskModel } from '../../train/task';
-import { type Decision, decide, flip } from './decide';
+import { answerOf, type Decision, decide, flip } from './decide';
 import type { Channel, CortExample } from './prompt';
 import { type CortRow, OPINIONS, opposite } from './rows';
-import type { CortSettings } from './settings';
+import { type CortSettings, designOf } from './settings';
 
 export interface CortPrediction extends Decision {
   /** Whether the sentence was shortened to fit the model. */
@@ -28,24 +31,46 @@ export function cortModel(
   settings: CortSettings,
 ): Omit<TaskModel<CortRow, CortExample, CortPrediction>, 'encode'> {
   const { hiddenSize } = architecture;
+  const { channels: width, features, contrasts } = designOf(settings);
+  const pooled = settings.method === 'multi-stage';
+  const inputs = (pooled ? 3 : features.length) * hiddenSize;
   const { body } = architecture.build(parameters, settings);
   const pretrained = [...parameters.slots];
-  const classifier = linear(parameters, 'cort.classifier', 2 * hiddenSize, OPINIONS.length);
-  const comparator = linear(parameters, 'cort.comparator', hiddenSize, settings.projection);
+  const classifier = linear(parameters, 'cort.classifier', inputs, OPINIONS.length);
+  const comparator = contrasts && linear(parameters, 'cort.comparator', hiddenSize, settings.projection);
 
   function initialize(random: Random) {
     const own = parameters.slots.slice(pretrained.length);
     parameters.initialize(random, own);
-    sliceOf(own[own.length - 1]).write(Array(settings.projection).fill(settings.projectionBias));
+    if (comparator) sliceOf(own[own.length - 1]).write(Array(settings.projection).fill(settings.projectionBias));
     return pretrained;
+  }
+
+  /** The means of each channel's three elements. A missing one is zeros. */
+  function elementStates(channels: Channel[], offsets: number[], random?: Random) {
+    const groups = channels.flatMap(({ elements = [] }, i) =>
+      elements.map((positions) => positions.map((at) => offsets[i] + at)),
+    );
+    // Row 0 is there in case no element is.
+    const rows = [0, ...groups.flat()];
+    const starts = offsetsOf(groups.map(({ length }) => length));
+    const shares = new Float32Array(groups.length * rows.length);
+    for (const [i, { length }] of groups.entries())
+      shares.subarray(i * rows.length + 1).fill(1 / length, starts[i], starts[i + 1]);
+    return matmul(tensor(parameters.device, shares, [groups.length, rows.length]), body(channels, { random, rows }));
   }
 
   function classify(channels: Channel[], random?: Random) {
     const offsets = offsetsOf(channels.map(({ ids }) => ids.length));
     const rows = channels.flatMap(({ cls, mask }, i) => [offsets[i] + cls, offsets[i] + mask]);
-    const states = body(channels, { random, rows }); // [2 · channels, hidden]
-    const joined = reshape(states, [channels.length, 2 * hiddenSize]); // [CLS] ⊕ [MASK]
-    return { states, logits: classifier(dropout(joined, random?.dropout(settings.headDropout)), { dtype: 'f32' }) };
+    const states = pooled ? elementStates(channels, offsets, random) : body(channels, { random, rows }); // [2 · channels, hidden]
+    const only = (name: 'cls' | 'mask') =>
+      selectRows(
+        states,
+        channels.map((_, i) => 2 * i + Number(name === 'mask')),
+      );
+    const joined = features.length === 1 ? only(features[0]) : reshape(states, [channels.length, inputs]); // [CLS] ⊕ [MASK]
+    return { only, logits: classifier(dropout(joined, random?.dropout(settings.headDropout)), { dtype: 'f32' }) };
   }
 
   function loss(examples: CortExample[], random?: Random) {
@@ -53,18 +78,19 @@ export function cortModel(
       if (!label) throw new RangeError('CORT needs a label on every row that it trains on');
       return label;
     });
-    const channels = examples.flatMap(({ primary, mirror }) => [primary, mirror]);
-    const { states, logits } = classify(channels, random);
-    const labels = opinions
-      .flatMap((opinion) => [opinion, opposite(opinion)])
-      .map((opinion) => OPINIONS.indexOf(opinion));
-    const weights = examples.flatMap(() => [settings.lambda / examples.length, settings.mu / examples.length]);
-    const masks = selectRows(
-      states,
-      channels.map((_, i) => 2 * i + 1),
+    const { only, logits } = classify(
+      examples.flatMap(({ primary, mirror }) => (mirror ? [primary, mirror] : primary)),
+      random,
     );
+    const labels = opinions
+      .flatMap((opinion) => [opinion, opposite(opinion)].slice(0, width))
+      .map((opinion) => OPINIONS.indexOf(opinion));
+    const weights = examples
+      .flatMap(() => (width === 2 ? [settings.lambda, settings.mu] : 1))
+      .map((weight) => weight / examples.length);
+    if (!comparator) return crossEntropy(logits, labels, weights);
     const contrast = hingeCosine(
-      comparator(masks, { dtype: 'f32' }),
+      comparator(only('mask'), { dtype: 'f32' }),
       opinions.map((opinion) => opinion === 'same'),
     );
     return add(crossEntropy(logits, labels, weights), scale(contrast, settings.xi));
@@ -73,12 +99,13 @@ export function cortModel(
   async function predict(examples: CortExample[]) {
     // In sorted order, a row and its swap are the same computation, down to the last bit.
     const channels = examples.flatMap(({ primary, mirror, sorted }) =>
-      sorted ? [primary, mirror] : [mirror, primary],
+      !mirror ? primary : sorted ? [primary, mirror] : [mirror, primary],
     );
     const values = await scope(parameters.device, () => softmax(classify(channels).logits).read());
     const channel = (index: number) =>
       Array.from(values.subarray(index * OPINIONS.length, (index + 1) * OPINIONS.length));
-    return examples.map(({ sorted, truncated }, i) => {
+    return examples.map(({ mirror, sorted, truncated }, i) => {
+      if (!mirror) return { ...answerOf(channel(i)), truncated };
       const decision = decide(channel(2 * i), channel(2 * i + 1));
       return { ...(sorted ? decision : flip(decision)), truncated };
     });

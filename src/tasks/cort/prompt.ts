@@ -1,74 +1,83 @@
-// CORT's two inputs for a row: [CLS] sentence [SEP] t1 is [MASK] than t2 in aspect [SEP], and the same with t1 and t2
-// swapped. XLNet has its [CLS] last.
+// What the encoder reads for a row. CORT reads [CLS] sentence [SEP] t1 is [MASK] than t2 in aspect [SEP], and the same with t1
+// and t2 swapped. Fine-tuning has t1 [SEP] t2 [SEP] aspect in place of the prompt, and Multi-Stage reads the sentence alone.
 
 import { InputError } from '../../errors';
 import type { Architecture, Tokens } from '../../models/model';
+import { range } from '../../numbers';
 import type { Tokenizer } from '../../text/tokenizer';
-import { keepAround } from '../../text/truncate';
+import { keepAround, mentionOf } from '../../text/truncate';
 import type { Example } from '../../train/task';
+import { framer } from '../frame';
 import type { CortRow, Opinion } from './rows';
+import { type CortSettings, designOf } from './settings';
 
 export interface Channel extends Tokens {
-  /** The positions of [CLS] and [MASK]. */
+  /** The positions of [CLS] and [MASK]. With no prompt, the second is the first. */
   cls: number;
   mask: number;
+  /** For Multi-Stage, the positions of t1, t2 and the aspect in the sentence. */
+  elements?: number[][];
 }
 
 export interface CortExample extends Example {
   primary: Channel;
-  mirror: Channel;
+  mirror?: Channel;
   /** Whether the row gives its targets in sorted order. */
   sorted: boolean;
   label?: Opinion;
 }
 
-export function prompter(architecture: Architecture, tokenizer: Tokenizer): (row: CortRow) => CortExample {
+export function prompter(
+  architecture: Architecture,
+  tokenizer: Tokenizer,
+  settings: CortSettings,
+): (row: CortRow) => CortExample {
   const { maxLength, pair } = architecture;
   if (!pair) throw new InputError('CORT needs an encoder: a BERT, RoBERTa or XLNet model.');
-  const { specialTokens, secondType, lastClassType } = pair;
-  const [cls, sep, mask] = (['cls_token', 'sep_token', 'mask_token'] as const).map((role) =>
-    tokenizer.special(role, specialTokens[role]),
-  );
+  const { frame, sep, mask } = framer(pair, tokenizer);
+  // The leading space gives a target the same tokens in either place, and usually those that it has in the sentence.
+  const encode = (text: string) => tokenizer.encode(` ${text}`);
 
-  return ({ sentence, target1, target2, aspect, label, where = 'A row' }) => {
-    const [t1, t2] = [target1 || 'others', target2 || 'others'];
-    // The leading spaces give a target the same tokens in either place, and usually those that it has in the sentence.
-    const prompts = [
+  function alone({ sentence, target1, target2, aspect }: CortRow) {
+    const text = tokenizer.encode(sentence);
+    const room = maxLength - 2;
+    const { ids, types, cls, start } = frame(text.slice(0, room));
+    const elements = [target1, target2, aspect].map((phrase) => {
+      const [[first, end] = [0, 0]] = phrase ? mentionOf(tokenizer, sentence, phrase) : [];
+      return range(Math.min(end, room) - first).map((i) => start + first + i);
+    });
+    return { channels: [{ ids, types, cls, mask: cls, elements }], truncated: text.length > room };
+  }
+
+  function prompted({ sentence, target1, target2, aspect, where = 'A row' }: CortRow, t1: string, t2: string) {
+    const topic = aspect || 'general';
+    const orders = [
       [t1, t2],
       [t2, t1],
-    ].map(([first, second]) => ({
-      before: tokenizer.encode(` ${first} is`),
-      after: tokenizer.encode(` than ${second} in ${aspect || 'general'}`),
-    }));
-    const room = maxLength - 4 - Math.max(...prompts.map(({ before, after }) => before.length + after.length));
+    ].slice(0, designOf(settings).channels);
+    const prompts = orders.map(([first, second]) =>
+      settings.method === 'fine-tuning'
+        ? [...encode(first), sep, ...encode(second), sep, ...encode(topic)]
+        : [...encode(`${first} is`), mask, ...encode(`than ${second} in ${topic}`)],
+    );
+    const room = maxLength - 3 - Math.max(...prompts.map(({ length }) => length));
     if (room < 1)
       throw new InputError(
         `${where}: the targets and the aspect alone are longer than the model's ${maxLength} tokens. Shorten them.`,
       );
     const { ids: text, truncated } = keepAround(tokenizer, sentence, [target1, target2], room);
-
-    const [primary, mirror] = prompts.map(({ before, after }): Channel => {
-      const [first, second] = [
-        [...text, sep],
-        [...before, mask, ...after, sep],
-      ];
-      const [ids, types] = [
-        [...first, ...second],
-        [...first.map(() => 0), ...second.map(() => secondType)],
-      ];
-      const at = first.length + before.length;
-      return lastClassType === undefined
-        ? { ids: [cls, ...ids], types: [0, ...types], cls: 0, mask: at + 1 }
-        : { ids: [...ids, cls], types: [...types, lastClassType], cls: ids.length, mask: at };
+    const channels = prompts.map((prompt) => {
+      const { ids, types, cls } = frame(text, prompt);
+      return { ids, types, cls, mask: prompt.includes(mask) ? ids.indexOf(mask) : cls };
     });
-    return {
-      primary,
-      mirror,
-      sorted: t1 <= t2,
-      label,
-      tokens: primary.ids.length + mirror.ids.length,
-      terms: 1,
-      truncated,
-    };
+    return { channels, truncated };
+  }
+
+  return (row) => {
+    const [t1, t2] = [row.target1 || 'others', row.target2 || 'others'];
+    const { channels, truncated } = settings.method === 'multi-stage' ? alone(row) : prompted(row, t1, t2);
+    const [primary, mirror] = [channels[0], channels.at(1)];
+    const tokens = primary.ids.length + (mirror?.ids.length ?? 0);
+    return { primary, mirror, sorted: t1 <= t2, label: row.label, tokens, terms: 1, truncated };
   };
 }

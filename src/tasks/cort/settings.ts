@@ -1,9 +1,16 @@
-import type { z } from 'zod';
+import { z } from 'zod';
+import { InputError } from '../../errors';
 import type { Architecture } from '../../models/model';
-import { count, fraction, TrainSettings, weight } from '../../train/settings';
+import { count, flag, fraction, TrainSettings, weight } from '../../train/settings';
 import { columnSettings } from '../columns';
 
 export const CortSettings = TrainSettings.extend({
+  /** CORT, or one of the paper's baselines. */
+  method: z.enum(['cort', 'prompt', 'fine-tuning', 'multi-stage']).default('cort'),
+  /** An ablation: the part that is left out. */
+  without: z.enum(['nothing', 'module', 'mirror', 'cls', 'mask']).default('nothing'),
+  /** Adds a copy of each better or worse row, with its targets swapped and its label flipped. */
+  swap: flag.default(false),
   /** The weights of the primary channel's loss, the mirror's, and the comparative module's. */
   lambda: weight.default(0.5),
   mu: weight.default(0.5),
@@ -18,6 +25,15 @@ export const CortSettings = TrainSettings.extend({
   ...columnSettings,
 });
 export type CortSettings = z.output<typeof CortSettings>;
+
+/** What a method is made of. `features` are the states that the classifier reads, unless it reads the elements'. */
+export function designOf({ method, without }: CortSettings) {
+  if (without !== 'nothing' && method !== 'cort')
+    throw new InputError(`The setting "without" is for the method cort, not ${method}.`);
+  const channels = method === 'cort' && without !== 'mirror' ? 2 : 1;
+  const features = (['cls', 'mask'] as const).filter((name) => name !== (method === 'fine-tuning' ? 'mask' : without));
+  return { channels, features, contrasts: channels === 2 && without !== 'module' };
+}
 
 /** Appendix A.1 of the paper. */
 const PAPER_RECIPES: [RegExp, Partial<CortSettings>][] = [

@@ -2,7 +2,7 @@ import { classificationScores, share } from '../../train/metrics';
 import type { Task } from '../../train/task';
 import { type CortPrediction, cortModel } from './model';
 import { type CortExample, prompter } from './prompt';
-import { type CortRow, OPINIONS, readCortRows, renamed } from './rows';
+import { type CortRow, OPINIONS, readCortRows, renamed, swapped } from './rows';
 import { CortSettings, cortDefaults } from './settings';
 
 function score(rows: CortRow[], predictions: CortPrediction[]) {
@@ -14,7 +14,9 @@ function score(rows: CortRow[], predictions: CortPrediction[]) {
       gold,
       predictions.map(({ label }) => label),
     ),
-    channelAgreement: share(predictions, ({ channelsAgree }) => channelsAgree),
+    ...(predictions[0]?.channelsAgree !== undefined && {
+      channelAgreement: share(predictions, ({ channelsAgree }) => Boolean(channelsAgree)),
+    }),
     rows: rows.length,
     truncated: predictions.filter(({ truncated }) => truncated).length,
   };
@@ -25,9 +27,10 @@ export const cort: Task<CortSettings, CortRow, CortExample, CortPrediction> = {
   schema: CortSettings,
   defaults: cortDefaults,
   read: readCortRows,
+  augment: (rows, { swap }) => (swap ? rows.filter(({ label }) => label !== 'same').map(swapped) : []),
   vary: (row, { rename }, random) => (random.uint32() < rename * 2 ** 32 ? renamed(row) : row),
   build: (parameters, architecture, tokenizer, settings) => ({
-    encode: prompter(architecture, tokenizer),
+    encode: prompter(architecture, tokenizer, settings),
     ...cortModel(parameters, architecture, settings),
   }),
   score,

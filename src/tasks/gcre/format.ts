@@ -13,6 +13,11 @@ export interface Extracted extends Relation {
   spans: { targets: [TextSpan | null, TextSpan | null]; aspect: TextSpan | null };
 }
 
+export function extracted(sentence: string, ...[first, second, aspect]: (TextSpan | null)[]): Extracted {
+  const slice = (span: TextSpan | null) => span && sentence.slice(...span);
+  return { targets: [slice(first), slice(second)], aspect: slice(aspect), spans: { targets: [first, second], aspect } };
+}
+
 /**
  * Each relation as the pieces of its text, to be tokenized one by one. Targets are in the sentence's order and spelling,
  * a missing one last, and relations are sorted by where their elements are.
@@ -51,12 +56,7 @@ function readRelation(
         first && `${first}` === `${found}`
           ? (findPhrase(sentence, sentence.slice(...first), first[1]) ?? found)
           : found;
-      const slice = (span: TextSpan | null) => span && sentence.slice(...span);
-      return {
-        targets: [slice(first), slice(second)],
-        aspect: slice(aspect),
-        spans: { targets: [first, second], aspect },
-      };
+      return extracted(sentence, first, second, aspect);
     }
   }
   return undefined;
@@ -89,4 +89,20 @@ export function readRelations(sentence: string, output: string, ended = true): E
     }
   }
   return distinct(best[0].relations);
+}
+
+/** With no filter layer: a relation that is not all in the sentence is kept as it was written, with no spans. */
+export function readUnfiltered(sentence: string, output: string, ended = true): Extracted[] {
+  const relations = output
+    .split(MARKS.next)
+    .slice(0, ended ? undefined : -1)
+    .flatMap((text) => {
+      const found = readRelations(sentence, text);
+      const [[first, rest] = ['', '']] = cuts(text, MARKS.versus);
+      const others = [...cuts(rest, MARKS.within)].pop();
+      if (found.length || !others) return found;
+      const [a, b, aspect] = [first, ...others].map((piece) => (piece === MARKS.missing ? null : piece.trim()));
+      return { ...extracted(sentence, null, null, null), targets: [a, b], aspect } satisfies Extracted;
+    });
+  return distinct(relations);
 }

@@ -9,7 +9,7 @@ import type { Random } from '../../nn/random';
 import { findLoosely } from '../../text/phrases';
 import type { Tokenizer } from '../../text/tokenizer';
 import type { Example, TaskModel } from '../../train/task';
-import { type Extracted, MARKS, readRelations, writeRelations } from './format';
+import { type Extracted, MARKS, readRelations, readUnfiltered, writeRelations } from './format';
 import { type MarkIds, relationGrammar } from './grammar';
 import type { GcreRow, Relation } from './rows';
 import type { GcreSettings } from './settings';
@@ -61,7 +61,9 @@ export function gcreModel(
   settings: GcreSettings,
 ): TaskModel<GcreRow, GcreExample, GcrePrediction> {
   if (architecture.pair || !tokenizer.byteLevel)
-    throw new InputError('GCRE-GPT needs a GPT-2 model, such as distilbert/distilgpt2.');
+    throw new InputError(
+      'GCRE-GPT needs a GPT-2 model, such as distilbert/distilgpt2. For an encoder, use --set method=tagger.',
+    );
   const { body, addHead } = architecture.build(parameters, settings);
   const head = addHead();
   const endId = tokenizer.special('eos_token', '<|endoftext|>');
@@ -124,7 +126,8 @@ export function gcreModel(
     );
     return examples.map(({ sentence, truncated }, i) => {
       const { ids, ended } = outputs[i];
-      return { relations: readRelations(sentence, tokenizer.decode(ids), ended), truncated, unfinished: !ended };
+      const read = settings.decoding === 'free' ? readUnfiltered : readRelations;
+      return { relations: read(sentence, tokenizer.decode(ids), ended), truncated, unfinished: !ended };
     });
   }
 

@@ -1,23 +1,27 @@
 import { z } from 'zod';
 import type { Architecture } from '../../models/model';
-import { count, numeric, TrainSettings } from '../../train/settings';
+import { count, flag, numeric, TrainSettings } from '../../train/settings';
 import { columnSettings } from '../columns';
 
 export const GcreSettings = TrainSettings.extend({
+  /** GCRE-GPT, or the paper's BERT baselines: a tagger, alone or under a CRF. */
+  method: z.enum(['generate', 'tagger', 'crf']).default('generate'),
   prompt: z.string().max(1000).default('comparative relations tuple:'),
-  /** `filter` is the paper's way: generate freely, then drop what is not in the sentence. */
-  decoding: z.enum(['constrained', 'filter']).default('constrained'),
+  /** `filter` is the paper's way: generate freely, then drop what is not in the sentence. `free` drops nothing. */
+  decoding: z.enum(['constrained', 'filter', 'free']).default('constrained'),
   /** In tokens, and at most half of the model's context. */
   maxOutput: count(4096).default(192),
   /** How many joined pairs of sentences to add for each training sentence. */
   augment: numeric(z.number().min(0).max(100)).default(0),
   /** Training the tied table would push down every word that no training output has, and those must be copied too. */
-  freezeWords: z.union([z.boolean(), z.stringbool()], 'It must be true or false').default(true),
+  freezeWords: flag.default(true),
   ...columnSettings,
 });
 export type GcreSettings = z.output<typeof GcreSettings>;
 
-export function gcreDefaults(_: string, { hiddenSize }: Architecture) {
+export function gcreDefaults(_: string, { hiddenSize, pair }: Architecture) {
+  if (pair)
+    return { epochs: 6, batchSize: 8, lr: Number(Math.min(3e-3, (5e-5 * 768 ** 2) / hiddenSize ** 2).toPrecision(2)) };
   return {
     epochs: 4,
     batchSize: 8,

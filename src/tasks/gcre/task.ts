@@ -4,6 +4,7 @@ import type { Task } from '../../train/task';
 import { type GcreExample, type GcrePrediction, gcreModel } from './model';
 import { type GcreRow, joinedPairs, readGcreRows, relationKey } from './rows';
 import { GcreSettings, gcreDefaults } from './settings';
+import { taggerModel } from './tagger';
 
 /** The groups of the paper's Table 3, by how many relations a sentence has. */
 const groupOf = (relations: number) => (relations > 2 ? '>2' : String(relations));
@@ -42,7 +43,8 @@ export const gcre: Task<GcreSettings, GcreRow, GcreExample, GcrePrediction> = {
   defaults: gcreDefaults,
   read: readGcreRows,
   augment: (rows, { augment, seed }) => joinedPairs(rows, Math.round(augment * rows.length), seed),
-  build: gcreModel,
+  build: (parameters, architecture, tokenizer, settings) =>
+    (settings.method === 'generate' ? gcreModel : taggerModel)(parameters, architecture, tokenizer, settings),
   score,
   selectBy: 'f1',
 };

@@ -1,0 +1,111 @@
+// The paper's BERT and BERT-CRF baselines: an encoder tags each word by its first token, and the tagged phrases are paired.
+
+import { scope } from '../../autograd/tape';
+import { InputError } from '../../errors';
+import type { Architecture } from '../../models/model';
+import { linear } from '../../nn/layers';
+import type { Parameters } from '../../nn/parameters';
+import type { Random } from '../../nn/random';
+import { joined, offsetsOf } from '../../numbers';
+import { crfLoss, viterbi } from '../../ops/crf';
+import { crossEntropy } from '../../ops/cross-entropy';
+import { argmax } from '../../ops/decoding';
+import type { TextSpan } from '../../text/phrases';
+import type { Tokenizer } from '../../text/tokenizer';
+import type { TaskModel } from '../../train/task';
+import { framer } from '../frame';
+import type { GcreExample, GcrePrediction } from './model';
+import type { GcreRow } from './rows';
+import type { GcreSettings } from './settings';
+import { pairTags, TAGS, tagWords, wordsOf } from './tags';
+
+/** `output` is each word's tag. */
+export interface TaggerExample extends GcreExample {
+  types: readonly number[];
+  words: TextSpan[];
+  /** The position of each word's first token. */
+  starts: number[];
+}
+
+export function taggerModel(
+  parameters: Parameters,
+  architecture: Architecture,
+  tokenizer: Tokenizer,
+  settings: GcreSettings,
+): TaskModel<GcreRow, TaggerExample, GcrePrediction> {
+  if (!architecture.pair)
+    throw new InputError(`The ${settings.method} method needs an encoder: a BERT, RoBERTa or XLNet model.`);
+  const { frame } = framer(architecture.pair, tokenizer);
+  const { body } = architecture.build(parameters, settings);
+  const pretrained = [...parameters.slots];
+  const classifier = linear(parameters, 'tagger.classifier', architecture.hiddenSize, TAGS);
+  const transitions =
+    settings.method === 'crf' ? parameters.add('tagger.transitions', [TAGS + 1, TAGS + 1], 'bias') : undefined;
+
+  function initialize(random: Random) {
+    parameters.initialize(random, parameters.slots.slice(pretrained.length));
+    return pretrained;
+  }
+
+  function encode({ sentence, relations }: GcreRow): TaggerExample {
+    const [words, starts, text]: [TextSpan[], number[], number[]] = [[], [], []];
+    let truncated = false;
+    for (const [start, end] of wordsOf(sentence)) {
+      const ids = tokenizer.encode(
+        (/\S/.test(sentence[start - 1] ?? '') ? '' : ' ') + sentence.slice(start, Math.min(end, start + 256)),
+      );
+      truncated = text.length + ids.length > architecture.maxLength - 2;
+      if (truncated) break;
+      if (!ids.length) continue;
+      words.push([start, end]);
+      starts.push(text.length);
+      text.push(...ids);
+    }
+    const { ids, types, start } = frame(text);
+    // A sentence with no word still needs a term, and its separator gives one.
+    const positions = (words.length ? starts : [0]).map((position) => start + position);
+    const output = relations ? (words.length ? tagWords(sentence, words, relations) : [0]) : [];
+    return {
+      sentence,
+      input: ids,
+      types,
+      words,
+      starts: positions,
+      output,
+      tokens: ids.length,
+      terms: positions.length,
+      truncated,
+    };
+  }
+
+  function emit(examples: TaggerExample[], random?: Random) {
+    const offsets = offsetsOf(examples.map(({ tokens }) => tokens));
+    const rows = joined(examples.map(({ starts }, i) => starts.map((position) => offsets[i] + position)));
+    const batch = examples.map(({ input, types }) => ({ ids: input, types }));
+    return {
+      emissions: classifier(body(batch, { random, rows }), { dtype: 'f32' }),
+      lengths: examples.map(({ terms }) => terms),
+    };
+  }
+
+  function loss(examples: TaggerExample[], random?: Random) {
+    const { emissions, lengths } = emit(examples, random);
+    const tags = joined(examples.map(({ output }) => output));
+    return transitions ? crfLoss(emissions, transitions, lengths, tags) : crossEntropy(emissions, tags);
+  }
+
+  async function predict(examples: TaggerExample[]) {
+    const tags = await scope(parameters.device, () => {
+      const { emissions, lengths } = emit(examples);
+      return (transitions ? viterbi(emissions, transitions, lengths) : argmax(emissions)).read();
+    });
+    const offsets = offsetsOf(examples.map(({ terms }) => terms));
+    return examples.map(({ sentence, words, truncated }, i) => ({
+      relations: pairTags(sentence, words, tags.subarray(offsets[i], offsets[i + 1])),
+      truncated,
+      unfinished: false,
+    }));
+  }
+
+  return { initialize, encode, loss, predict };
+}
