@@ -1,6 +1,7 @@
 #!/usr/bin/env node
 import { Command } from 'commander';
 import { version } from '../../package.json';
+import { analyzeCommand } from './analyze';
 import { benchCommand } from './bench';
 import { devicesCommand } from './devices';
 import { evalCommand } from './eval';
@@ -20,6 +21,7 @@ const commands = [
   trainCommand(),
   evalCommand(),
   predictCommand(),
+  analyzeCommand,
   verifyCommand,
   devicesCommand,
   benchCommand,

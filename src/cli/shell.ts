@@ -7,7 +7,7 @@ import { openDevice } from '../node/device';
 import type { Given } from '../train/settings';
 
 /** Messages quote users' files, whose control characters must not reach the terminal. */
-export const printable = (text: string): string => text.replace(/[^\P{Cc}\n]/gu, '\ufffd');
+export const printable = (text: string): string => text.replace(/[^\P{Cc}\n]|[\u202a-\u202e\u2066-\u2069]/gu, '\ufffd');
 
 export const note = (text: string): void => void process.stderr.write(`${printable(text)}\n`);
 

@@ -2,10 +2,10 @@
 
 import { existsSync } from 'node:fs';
 import { openDataset } from '../node/datasets';
-import { diskStore } from '../node/disk';
+import { openRun } from '../node/runs';
 import { swapped } from '../tasks/cort/rows';
 import { cort } from '../tasks/cort/task';
-import { openRun, TASKS } from '../tasks/run';
+import { TASKS } from '../tasks/run';
 import { formatTable, note, print, runProgram } from './shell';
 import { runTraining } from './train';
 
@@ -21,7 +21,7 @@ const out = `runs/sample-${number}`;
 await runProgram(() => {
   note(`Training CORT from ${MODEL} on the embedded sample (made-up, model-labelled sentences).`);
   return runTraining(TASKS.cort, { model: MODEL, data: 'sample', out, set: RECIPE }, async (_, device) => {
-    const predictor = await (await openRun(diskStore(out), cort)).load(device);
+    const predictor = await (await openRun(out, cort)).load(device);
     const rows = await cort.read(await openDataset('sample', 'test'), { labelled: true });
     const { accuracy } = await predictor.evaluate(rows);
     await print(`\nAccuracy on ${rows.length} held-out sentences: ${Number(accuracy).toFixed(3)}`);

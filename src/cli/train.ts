@@ -100,6 +100,7 @@ export const trainCommand = (shell = PLAIN) =>
       .option('--batch-size <rows>')
       .option('--seed <number>')
       .option('--max-steps <count>')
+      .option('--lora <rank>', 'train only adapters of this rank, and save them as PEFT does')
       .option('--resume', 'continue the run in --out, if there is one')
       .addOption(setOption('any other setting')),
   ).action((name: string, options: Options) =>

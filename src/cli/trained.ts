@@ -1,11 +1,8 @@
 // What `eval` and `predict` share: opening a run and a table before the GPU starts.
 
-import { existsSync } from 'node:fs';
 import type { Command } from 'commander';
-import { InputError } from '../errors';
 import type { ByteSource } from '../formats/files';
-import { diskStore } from '../node/disk';
-import { openRun } from '../tasks/run';
+import { openRun } from '../node/runs';
 import type { Predictor } from '../train/predictor';
 import { checkGiven, type Given } from '../train/settings';
 import type { Row } from '../train/task';
@@ -29,8 +26,7 @@ export async function withRun(
   options: TrainedOptions,
   work: (predictor: Predictor, rows: Row[]) => Promise<unknown>,
 ): Promise<void> {
-  if (!existsSync(folder)) throw new InputError(`There is no folder ${folder}. Give the --out folder of versus train.`);
-  const { task, settings, adjustable, load } = await openRun(diskStore(folder));
+  const { task, settings, adjustable, load } = await openRun(folder, undefined, note);
   const { precision, maxTokens, set = {} } = options;
   const given = { ...checkGiven(adjustable, set), ...checkGiven(adjustable, { precision, maxTokens }) };
   const rows = await task.read(await table.open(task.name), {

@@ -12,6 +12,8 @@ export interface ByteSource {
 
 export interface Folder {
   name: string;
+  /** What finds it again from anywhere, and the commit that it is at, if it has those. */
+  origin?(): { path: string; revision?: string };
   /** Undefined if there is no such file. */
   open(file: string): Promise<ByteSource | undefined>;
 }
@@ -38,15 +40,26 @@ export async function required(folder: Folder, file: string): Promise<ByteSource
   return source;
 }
 
-export async function readText({ name, size, read }: ByteSource): Promise<string> {
-  if (size > MAX_TEXT_BYTES)
-    throw new InputError(`${name} is over the limit of ${MAX_TEXT_BYTES >> 20} MiB for a text file. Split it.`);
-  const bytes = await read(0, size);
-  try {
-    return new TextDecoder('utf-8', { fatal: true }).decode(bytes);
-  } catch {
-    throw new InputError(`${name} is not UTF-8 text. Save it as UTF-8 (in Excel, "CSV UTF-8").`);
-  }
+/** Refuses a file that is too large to read whole. */
+export function assertReadable(source: ByteSource): ByteSource {
+  if (source.size <= MAX_TEXT_BYTES) return source;
+  throw new InputError(`${source.name} is over the limit of ${MAX_TEXT_BYTES >> 20} MiB for a text file. Split it.`);
+}
+
+/** Decodes a file's UTF-8, in one call or, with `stream`, in several. */
+export function decoderFor(name: string): (bytes?: Uint8Array, stream?: boolean) => string {
+  const decoder = new TextDecoder('utf-8', { fatal: true });
+  return (bytes, stream) => {
+    try {
+      return decoder.decode(bytes, { stream });
+    } catch {
+      throw new InputError(`${name} is not UTF-8 text. Save it as UTF-8 (in Excel, "CSV UTF-8").`);
+    }
+  };
+}
+
+export async function readText(source: ByteSource): Promise<string> {
+  return decoderFor(source.name)(await assertReadable(source).read(0, source.size));
 }
 
 /** Checks a value against a schema. The message names the first field that is wrong, and the value there. */

@@ -3,6 +3,7 @@
 import type { Tensor } from '../autograd/tensor';
 import { type LayerNormOptions, layerNorm } from '../ops/layernorm';
 import { type MatmulOptions, matmul } from '../ops/matmul';
+import { adapted } from './lora';
 import type { Parameters } from './parameters';
 
 export type Linear = (x: Tensor, options?: Pick<MatmulOptions, 'activation' | 'residual' | 'dtype'>) => Tensor;
@@ -19,7 +20,9 @@ export function linear(
   const named = (suffix: string) => [names].flat().map((name) => `${name}.${suffix}`);
   const weight = parameters.add(named('weight'), form === 'nt' ? [outputs, inputs] : [inputs, outputs], 'matrix');
   const bias = parameters.add(named('bias'), [outputs], 'bias');
-  return (x, options) => matmul(x, weight, { form, bias, ...options });
+  const plain: Linear = (x, options) => matmul(x, weight, { form, bias, ...options });
+  const { adapting, lora } = parameters;
+  return adapting && lora ? adapted(plain, parameters, lora, [names].flat(), weight, form) : plain;
 }
 
 export function norm(parameters: Parameters, name: string, width: number, eps: number): Norm {

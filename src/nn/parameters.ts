@@ -11,9 +11,10 @@ import type { Random } from './random';
 /**
  * - `matrix`: decays, and has an f16 copy under mixed precision
  * - `table`: decays, and is read in f32
+ * - `down`, `up`: LoRA's A and B, which are matrices too
  * - `gain`, `bias`: do not decay, and start at 1 and 0
  */
-export type Role = 'matrix' | 'table' | 'gain' | 'bias';
+export type Role = 'matrix' | 'table' | 'down' | 'up' | 'gain' | 'bias';
 
 /** Every slice starts on a boundary that any adapter can bind, in f16 too. */
 const ALIGNMENT = 128;
@@ -65,6 +66,8 @@ export interface Slot {
   name: string;
   shape: Shape;
   role: Role;
+  /** Under LoRA, whether it stays the base model's, and so is not saved with a run. */
+  fromBase: boolean;
   arena: Arena;
   start: number;
 }
@@ -76,22 +79,37 @@ export interface ParameterOptions {
   precision?: Precision;
   /** Without it, no memory is set aside for gradients. */
   trainable?: boolean;
+  /** Freezes the pretrained weights, and gives their linear layers adapters of this rank, scaled by alpha / rank. */
+  lora?: Lora;
 }
+
+export interface Lora {
+  rank: number;
+  alpha: number;
+}
+
+export const isAdapter = ({ role }: Slot): boolean => role === 'down' || role === 'up';
 
 export class Parameters {
   readonly slots: Slot[] = [];
   readonly arenas: Arena[] = [];
   readonly tensors: Tensor[] = [];
   readonly precision: Precision;
+  readonly lora: Lora | undefined;
+  /** Whether the weights being declared are pretrained ones under LoRA. */
+  adapting = false;
+  /** For each adapter that is not merged yet, what adds it to its weight. */
+  readonly merges = new Set<() => void>();
   private readonly trainable: boolean;
   private readonly growing = new Map<string, Arena>();
 
   constructor(
     readonly device: Device,
-    { precision = 'f32', trainable = false }: ParameterOptions = {},
+    { precision = 'f32', trainable = false, lora }: ParameterOptions = {},
   ) {
     this.precision = precision;
     this.trainable = trainable;
+    this.lora = lora;
   }
 
   /**
@@ -101,8 +119,18 @@ export class Parameters {
   add(names: string | string[], shape: Shape, role: Role, { frozen = false } = {}): Tensor {
     const parts = [names].flat();
     const whole = [parts.length * shape[0], ...(shape.length > 1 ? [product(shape.slice(1))] : [])];
-    const { arena, start } = this.reserve(product(whole), role, this.trainable && !frozen);
-    this.slots.push(...parts.map((name, i) => ({ name, shape, role, arena, start: start + i * product(shape) })));
+    const pretrained = this.adapting && role !== 'down' && role !== 'up';
+    const { arena, start } = this.reserve(product(whole), role, this.trainable && !frozen && !pretrained);
+    this.slots.push(
+      ...parts.map((name, i) => ({
+        name,
+        shape,
+        role,
+        fromBase: pretrained,
+        arena,
+        start: start + i * product(shape),
+      })),
+    );
     const weight = arena.weight.view(whole, start);
     weight.half = arena.half?.view(whole, start);
     if (arena.grad) variable(weight, arena.grad.view(whole, start));
@@ -110,13 +138,32 @@ export class Parameters {
     return weight;
   }
 
+  /** Declares a pretrained model's weights. */
+  pretrained<Model>(declare: () => Model): Model {
+    this.adapting = this.lora !== undefined;
+    try {
+      return declare();
+    } finally {
+      this.adapting = false;
+    }
+  }
+
+  /** Adds every adapter to its weight, after which inference costs what the base model's does. */
+  merge(): void {
+    for (const merge of this.merges) merge();
+    this.merges.clear();
+    this.changed();
+  }
+
   /** Gives these slots the values that an untrained transformer starts with. */
   initialize(random: Random, slots: Slot[] = this.slots): void {
     for (const slot of slots) {
       const size = product(slot.shape);
-      const constant = slot.role === 'gain' || slot.role === 'bias';
+      const constant = slot.role === 'gain' || slot.role === 'bias' || slot.role === 'up';
+      // As in PEFT, A is even over ±1 / √inputs.
+      const deviation = slot.role === 'down' ? (3 * slot.shape[1]) ** -0.5 : 0.02;
       sliceOf(slot).write(
-        constant ? new Float32Array(size).fill(Number(slot.role === 'gain')) : random.uniform(size, 0.02),
+        constant ? new Float32Array(size).fill(Number(slot.role === 'gain')) : random.uniform(size, deviation),
       );
     }
     this.changed();
@@ -148,7 +195,8 @@ export class Parameters {
   }
 
   private reserve(count: number, role: Role, grad: boolean): { arena: Arena; start: number } {
-    const [decays, half] = [role === 'matrix' || role === 'table', role === 'matrix' && this.precision === 'f16'];
+    const decays = role !== 'gain' && role !== 'bias';
+    const half = decays && role !== 'table' && this.precision === 'f16';
     const kind = `${decays} ${half} ${grad}`;
     const open = this.growing.get(kind);
     const start = open?.reserve(count);

@@ -2,8 +2,9 @@
 
 import { randomUUID } from 'node:crypto';
 import { appendFile, mkdir, open, rename, rm, stat, writeFile } from 'node:fs/promises';
-import { dirname, join } from 'node:path';
+import { dirname, join, resolve } from 'node:path';
 import { InputError, RunError } from '../errors';
+import type { ByteStream } from '../formats/blocks';
 import { type ByteSource, type Content, MAX_TEXT_BYTES, type Store, sourceOf } from '../formats/files';
 
 export const codeOf = (error: unknown): string | undefined => (error as NodeJS.ErrnoException).code;
@@ -59,6 +60,19 @@ export async function openFile(path: string): Promise<ByteSource> {
   return source;
 }
 
+/** Reads a file of any size, or for `-` standard input, a piece at a time. */
+export async function streamFile(path: string): Promise<ByteStream> {
+  if (path === '-') return { name: 'Standard input', chunks: process.stdin };
+  const file = await open(path).catch((error) => {
+    throw new InputError(
+      codeOf(error) === 'ENOENT' ? `There is no file ${path}.` : `Cannot read ${path}: ${error.message}.`,
+    );
+  });
+  if (!(await file.stat()).isDirectory()) return { name: path, chunks: file.createReadStream() };
+  await file.close();
+  throw new InputError(`${path} is a folder. Give a file.`);
+}
+
 async function writing(path: string, work: () => Promise<void>): Promise<void> {
   try {
     await mkdir(dirname(path), { recursive: true });
@@ -91,6 +105,7 @@ export function writeAtomically(path: string, content: Content): Promise<void> {
 export function diskStore(folder: string): Store {
   return {
     name: folder,
+    origin: () => ({ path: resolve(folder) }),
     open: (file) => findFile(join(folder, file)),
     write: (file, content) => writeAtomically(join(folder, file), content),
     append: (file, text) => writing(join(folder, file), () => appendFile(join(folder, file), text)),

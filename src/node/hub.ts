@@ -80,6 +80,7 @@ function hubFolder(id: string, note: Note): Folder {
 
   return {
     name: id,
+    origin: () => ({ path: id, revision: commit }),
     async open(file) {
       const known = existsSync(cached('snapshots', file)) || existsSync(cached('.no_exist', file));
       if (!known && !isOffline()) await fetchFile(file);

@@ -10,7 +10,7 @@ import { swapped } from '../tasks/cort/rows';
 import { estimateRun, type Rates } from '../tasks/reproduce/estimate';
 import { INCIDENTAL, type PlannedRun } from '../tasks/reproduce/runs';
 import type { Test } from '../tasks/reproduce/tables';
-import { openRun, TASKS } from '../tasks/run';
+import { TASKS } from '../tasks/run';
 import type { Hooks } from '../train/loop';
 import { LOG, RESULT, readManifest } from '../train/record';
 import { checkGiven } from '../train/settings';
@@ -21,7 +21,7 @@ import { openDataset } from './datasets';
 import type { Note } from './dawn';
 import { diskStore } from './disk';
 import { modelFolder } from './hub';
-import { withRunFolder } from './runs';
+import { openRun, withRunFolder } from './runs';
 
 export async function splitRows(task: Task, data: string, split: Split, note: Note): Promise<Row[]> {
   return task.read(await openDataset(data, split, { task: task.name, note }), { labelled: true });

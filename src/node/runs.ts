@@ -1,12 +1,17 @@
-// The folder that a training run writes to. One process has it at a time, and nothing already there is overwritten.
+// Run folders. One process writes to a folder at a time, and nothing already there is overwritten.
 
 import { existsSync, mkdirSync, readdirSync, readFileSync, rmdirSync, rmSync, writeFileSync } from 'node:fs';
 import { hostname } from 'node:os';
 import { join } from 'node:path';
 import { InputError } from '../errors';
-import type { Store } from '../formats/files';
+import type { Folder, Store } from '../formats/files';
+import { type Run, readRun } from '../tasks/run';
 import { finishedRun, MANIFEST, RESULT } from '../train/record';
+import type { TrainSettings } from '../train/settings';
+import type { Example, Row, Task } from '../train/task';
+import type { Note } from './dawn';
 import { codeOf, diskStore, PARTIAL } from './disk';
+import { modelFolder } from './hub';
 
 const LOCK = '.lock';
 
@@ -67,4 +72,20 @@ export async function withRunFolder<Result>(
     rmSync(join(folder, LOCK), { force: true });
     if (!existed && !readdirSync(folder).length) rmdirSync(folder);
   }
+}
+
+/** Opens a folder that `train` wrote. With `expected`, a run of another task is an error. */
+export function openRun<
+  S extends TrainSettings = TrainSettings,
+  R extends Row = Row,
+  E extends Example = Example,
+  Prediction = object,
+>(folder: Folder | string, expected?: Task<S, R, E, Prediction>, note?: Note): Promise<Run<S, R, E, Prediction>> {
+  if (typeof folder === 'string' && !existsSync(folder))
+    throw new InputError(`There is no folder ${folder}. Give the --out folder of versus train.`);
+  return readRun(
+    typeof folder === 'string' ? diskStore(folder) : folder,
+    (model) => modelFolder(model, note),
+    expected,
+  );
 }

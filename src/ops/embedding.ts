@@ -3,8 +3,12 @@ import { type Tensor, tensor } from '../autograd/tensor';
 import { ceilDiv } from '../numbers';
 import { assertShapes, launch, launchRows, spansOf, vectorFor } from './launch';
 
+/** No table has this row, and the kernels skip it. */
+export const NO_ROW = 2 ** 31;
+
 export interface Lookup {
   table: Tensor;
+  /** `NO_ROW` adds nothing. */
   ids: readonly number[];
   /** This row gets no gradient. */
   paddingId?: number;
@@ -27,7 +31,7 @@ function scatter({ table, ids, paddingId }: Lookup, dy: Tensor): void {
     const [runs, members]: number[][] = [[], []];
     for (const key of keys) {
       const id = Math.floor(key / count);
-      if (id === paddingId) continue;
+      if (id === paddingId || id === NO_ROW) continue;
       if (runs.at(-3) !== id) runs.push(id, members.length, 0);
       runs[runs.length - 1] = members.push(key % count);
     }
@@ -59,7 +63,9 @@ export function embedding(...lookups: Lookup[]): Tensor {
   lookups.forEach(({ table, ids }, index) => {
     const agrees = table.shape.length === 2 && table.width === width && ids.length === length;
     assertShapes('embedding', agrees, `each lookup needs ${length} ids and a matrix ${width} wide`, { table });
-    assertIndices('embedding', ids, table.shape[0]);
+    const sparse = ids.includes(NO_ROW);
+    assertIndices('embedding', sparse ? ids.map((id) => (id === NO_ROW ? 0 : id)) : ids, table.shape[0]);
+    if (sparse && !index) y.clear();
     const rows = { y, ids: tensor(device, ids, [length], 'u32') };
     for (const { first, count } of spansOf(device, table.shape[0], [table])) {
       launchRows('embedding/lookup', width, rows, {

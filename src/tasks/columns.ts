@@ -1,6 +1,6 @@
 // The table that the tasks share: a sentence, two targets, an aspect and a label.
 
-import type { Column } from '../formats/table';
+import type { Column } from '../formats/headers';
 import { columnName } from '../train/settings';
 import type { ReadOptions } from '../train/task';
 

@@ -2,8 +2,9 @@
 
 import { z } from 'zod';
 import { InputError } from '../errors';
-import { type Folder, validate } from '../formats/files';
+import { type Folder, parseJson, validate } from '../formats/files';
 import type { Device } from '../gpu/device';
+import { ADAPTER_CONFIG, openAdapter } from '../models/adapter';
 import { openCheckpoint } from '../models/checkpoint';
 import { Predictor, trainedAs } from '../train/predictor';
 import { checkGiven, type Given, RuntimeSettings, type TrainSettings } from '../train/settings';
@@ -24,27 +25,38 @@ export interface Run<S extends TrainSettings, R extends Row, E extends Example, 
   load(device: Device, given?: Given): Promise<Predictor<S, R, E, Prediction>>;
 }
 
-/** Reads and checks a run without touching the GPU. With `expected`, a run of another task is an error. */
-export async function openRun<
+/**
+ * Reads and checks a run without touching the GPU. With `expected`, a run of another task is an error. `openModel` finds the
+ * base model of a LoRA run.
+ */
+export async function readRun<
   S extends TrainSettings = TrainSettings,
   R extends Row = Row,
   E extends Example = Example,
   Prediction = object,
->(folder: Folder, expected?: Task<S, R, E, Prediction>): Promise<Run<S, R, E, Prediction>> {
-  const checkpoint = await openCheckpoint(folder);
-  const trained = trainedAs(checkpoint);
+>(
+  folder: Folder,
+  openModel: (model: string) => Folder,
+  expected?: Task<S, R, E, Prediction>,
+): Promise<Run<S, R, E, Prediction>> {
+  const adapter = (await folder.open(ADAPTER_CONFIG)) && (await openAdapter(folder));
+  const recorded =
+    adapter &&
+    trainedAs(folder, parseJson(adapter.weights.metadata.versus ?? 'null', z.unknown(), adapter.weights.name));
+  const checkpoint = await openCheckpoint(adapter ? openModel(adapter.base) : folder);
+  const trained = recorded ?? trainedAs(folder, checkpoint.config.versus);
   const task = expected ?? (TASKS[trained.task] as unknown as typeof expected);
   if (task?.name !== trained.task)
     throw new InputError(
       `${folder.name} holds a ${trained.task} model, not one for ${task?.name ?? Object.keys(TASKS).join(' or ')}.`,
     );
-  const settings = validate(task.schema, trained.settings, `${folder.name}/config.json`) as S;
+  const settings = validate(task.schema, trained.settings, folder.name) as S;
   const own = (task.adjustable ?? []).map((key) => [key, task.schema.shape[key]]);
   const adjustable = z.object({ ...RuntimeSettings.shape, ...columnSettings, ...Object.fromEntries(own) });
   const load = async (device: Device, given: Given = {}) => {
     // The run's own precision and bound suited the machine that trained it.
     const here = { ...settings, ...RuntimeSettings.parse({}), ...checkGiven(adjustable, given) };
-    return (await Predictor.declare(device, task, checkpoint, here)).load();
+    return (await Predictor.declare(device, task, checkpoint, here)).load(adapter);
   };
   return { task, settings, adjustable, load };
 }

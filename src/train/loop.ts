@@ -88,7 +88,8 @@ export class Loop<S extends TrainSettings, R extends Row, E extends Example, Pre
   }
 
   private state() {
-    return new Map([...weightsByName(this.predictor.parameters.slots), ...this.optimizer.tensors()]);
+    const own = this.predictor.parameters.slots.filter(({ fromBase }) => !fromBase);
+    return new Map([...weightsByName(own), ...this.optimizer.tensors()]);
   }
 
   /** Seconds since the last call. */

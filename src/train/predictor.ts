@@ -2,8 +2,9 @@
 
 import { z } from 'zod';
 import { InputError } from '../errors';
-import { type Store, validate } from '../formats/files';
+import { type Folder, type Store, validate } from '../formats/files';
 import type { Device } from '../gpu/device';
+import { type Adapter, loadAdapter, saveAdapter } from '../models/adapter';
 import { type Checkpoint, loadWeights, saveCheckpoint } from '../models/checkpoint';
 import { Parameters } from '../nn/parameters';
 import { sum } from '../numbers';
@@ -13,13 +14,13 @@ import { FORMAT, Format } from './record';
 import type { TrainSettings } from './settings';
 import type { Example, Row, Scores, Task, TaskModel } from './task';
 
-/** The entry `versus` of a trained model's config.json. */
 const Trained = z.object({ format: Format, task: z.string(), settings: z.record(z.string(), z.unknown()) });
 
-export function trainedAs({ config, folder }: Checkpoint): z.output<typeof Trained> {
-  if (!config.versus)
+/** `record` is the entry `versus` of config.json or, under LoRA, of the adapter's metadata. */
+export function trainedAs(folder: Folder, record: unknown): z.output<typeof Trained> {
+  if (!record)
     throw new InputError(`${folder.name} is a pretrained model, not a run. Give the --out folder of versus train.`);
-  return validate(Trained, config.versus, `${folder.name}/config.json`);
+  return validate(Trained, record, folder.name);
 }
 
 export class Predictor<
@@ -41,8 +42,9 @@ export class Predictor<
     { trainable = false } = {},
   ): Promise<Predictor<S, R, E, Prediction>> {
     const tokenizer = await Tokenizer.load(checkpoint.folder, checkpoint.architecture.vocabularySize);
+    const lora = settings.lora ? { rank: settings.lora, alpha: settings.loraAlpha ?? 2 * settings.lora } : undefined;
     return new Predictor(
-      new Parameters(device, { precision: device.resolve(settings.precision), trainable }),
+      new Parameters(device, { precision: device.resolve(settings.precision), trainable, lora }),
       task,
       checkpoint,
       tokenizer,
@@ -60,16 +62,29 @@ export class Predictor<
     this.model = task.build(parameters, checkpoint.architecture, tokenizer, settings);
   }
 
-  async load(): Promise<this> {
-    await loadWeights(this.parameters, this.checkpoint);
+  /** With an adapter, the checkpoint is its base model. */
+  async load(adapter?: Adapter): Promise<this> {
+    const { parameters, checkpoint } = this;
+    await loadWeights(
+      parameters,
+      checkpoint,
+      parameters.slots.filter(({ fromBase }) => fromBase || !adapter),
+    );
+    if (adapter) {
+      await loadAdapter(parameters, checkpoint, adapter);
+      parameters.merge();
+    }
     this.loaded = true;
     return this;
   }
 
   async save(store: Store): Promise<void> {
-    for (const [file, text] of this.tokenizer.files) await store.write(file, text);
+    const { parameters, checkpoint } = this;
     const versus = { format: FORMAT, task: this.task.name, settings: this.settings };
-    await saveCheckpoint(store, this.parameters, this.checkpoint, { versus });
+    if (parameters.lora)
+      return saveAdapter(store, parameters, parameters.lora, checkpoint, { versus: JSON.stringify(versus) });
+    for (const [file, text] of this.tokenizer.files) await store.write(file, text);
+    await saveCheckpoint(store, parameters, checkpoint, { versus });
   }
 
   /** Yields predictions in the rows' order, a batch at a time. */

@@ -41,6 +41,10 @@ export const TrainSettings = RuntimeSettings.extend({
   clipNorm: weight.default(1),
   /** Replaces the model's own dropout rates. */
   dropout: fraction.optional(),
+  /** The rank of LoRA's adapters. Without it, every weight is trained. */
+  lora: count(1024).optional(),
+  /** By default, twice the rank. */
+  loraAlpha: numeric(z.number().positive()).optional(),
   checkpointMinutes: weight.default(10),
 });
 export type TrainSettings = z.output<typeof TrainSettings>;

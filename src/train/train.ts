@@ -4,6 +4,7 @@ import { type ByteSource, formatJson, type Store, sha256, validate } from '../fo
 import { KernelChoice } from '../gpu/choice';
 import type { Device } from '../gpu/device';
 import { type Checkpoint, loadWeights } from '../models/checkpoint';
+import { isAdapter } from '../nn/parameters';
 import { Random } from '../nn/random';
 import { bestOf, type Hooks, Loop, type Validation } from './loop';
 import { Predictor } from './predictor';
@@ -57,6 +58,8 @@ export async function readData<R extends Row>(
   return valid ? { train: await read(train), valid: await read(valid) } : holdOut(await read(train));
 }
 
+const LORA_LR = 4e-4;
+
 export function resolveSettings<S extends TrainSettings>(
   task: Pick<Task<S>, 'schema' | 'defaults'>,
   { folder, architecture }: Checkpoint,
@@ -64,6 +67,8 @@ export function resolveSettings<S extends TrainSettings>(
   before?: Given,
 ): S {
   const { epochs, ...defaults } = task.defaults(folder.name, architecture);
+  // Adapters start from nothing and are few, so they take a far higher rate.
+  if (given.lora) defaults.lr = LORA_LR;
   const base = before ?? { ...defaults, epochs: given.maxSteps ? undefined : epochs };
   return validate(task.schema, { ...base, ...given }, 'Settings') as S;
 }
@@ -137,9 +142,17 @@ export async function train<S extends TrainSettings, R extends Row, E extends Ex
     if (rows.truncated) note(`${rows.truncated} rows were too long for the model, and their sentences were shortened.`);
 
     loop = new Loop(predictor, augmented, store, hooks);
-    if (!(before && (await loop.resume()))) {
-      await loadWeights(parameters, checkpoint, model.initialize(new Random(settings.seed, 'weights')));
-    }
+    const resumed = before && (await loop.resume());
+    // A checkpoint leaves out the weights that LoRA never changes.
+    const pretrained = resumed
+      ? parameters.slots.filter(({ fromBase }) => fromBase)
+      : model.initialize(new Random(settings.seed, 'weights'));
+    if (!resumed) parameters.initialize(new Random(settings.seed, 'adapters'), parameters.slots.filter(isAdapter));
+    await loadWeights(
+      parameters,
+      checkpoint,
+      pretrained.filter((slot) => !isAdapter(slot)),
+    );
     await store.write(MANIFEST, formatJson(manifest));
     const { step, seconds, validations } = await loop.run();
 

@@ -8,6 +8,7 @@ import { sourceOf } from '../../src/formats/files';
 import { readSafetensors } from '../../src/formats/safetensors';
 import { sliceOf } from '../../src/nn/parameters';
 import { modelFolder } from '../../src/node/hub';
+import { openRun } from '../../src/node/runs';
 import { range } from '../../src/numbers';
 import { cort } from '../../src/tasks/cort/task';
 import { compsent08Table } from '../../src/tasks/gcre/compsent08';
@@ -15,7 +16,6 @@ import { MARKS, readRelations, writeRelations } from '../../src/tasks/gcre/forma
 import { relationGrammar } from '../../src/tasks/gcre/grammar';
 import { joinedPairs } from '../../src/tasks/gcre/rows';
 import { gcre } from '../../src/tasks/gcre/task';
-import { openRun } from '../../src/tasks/run';
 import { Tokenizer } from '../../src/text/tokenizer';
 import { Predictor } from '../../src/train/predictor';
 import { accumulate } from '../../src/train/step';

@@ -34,7 +34,7 @@ export function cortModel(
   const { channels: width, features, contrasts } = designOf(settings);
   const pooled = settings.method === 'multi-stage';
   const inputs = (pooled ? 3 : features.length) * hiddenSize;
-  const { body } = architecture.build(parameters, settings);
+  const { body } = parameters.pretrained(() => architecture.build(parameters, settings));
   const pretrained = [...parameters.slots];
   const classifier = linear(parameters, 'cort.classifier', inputs, OPINIONS.length);
   const comparator = contrasts && linear(parameters, 'cort.comparator', hiddenSize, settings.projection);

@@ -64,7 +64,7 @@ export function gcreModel(
     throw new InputError(
       'GCRE-GPT needs a GPT-2 model, such as distilbert/distilgpt2. For an encoder, use --set method=tagger.',
     );
-  const { body, addHead } = architecture.build(parameters, settings);
+  const { body, addHead } = parameters.pretrained(() => architecture.build(parameters, settings));
   const head = addHead();
   const endId = tokenizer.special('eos_token', '<|endoftext|>');
   const marks = Object.fromEntries(

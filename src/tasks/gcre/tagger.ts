@@ -36,7 +36,7 @@ export function taggerModel(
   if (!architecture.pair)
     throw new InputError(`The ${settings.method} method needs an encoder: a BERT, RoBERTa or XLNet model.`);
   const { frame } = framer(architecture.pair, tokenizer);
-  const { body } = architecture.build(parameters, settings);
+  const { body } = parameters.pretrained(() => architecture.build(parameters, settings));
   const pretrained = [...parameters.slots];
   const classifier = linear(parameters, 'tagger.classifier', architecture.hiddenSize, TAGS);
   const transitions =

@@ -1,0 +1,61 @@
+// LoRA: a frozen weight W acts as W + (alpha / rank) · B A, and only the thin A and B are trained. Names are PEFT's.
+
+import { noGrad } from '../autograd/tape';
+import type { Tensor } from '../autograd/tensor';
+import { range } from '../numbers';
+import { reshape, scale } from '../ops/combine';
+import { NO_ROW, selectRows } from '../ops/embedding';
+import { gelu } from '../ops/gelu';
+import { gemm } from '../ops/gemm/gemm';
+import { matmul } from '../ops/matmul';
+import type { Linear } from './layers';
+import type { Lora, Parameters } from './parameters';
+
+/** `names` are the layers that `weight` fuses. Each has an adapter of its own. */
+export function adapted(
+  plain: Linear,
+  parameters: Parameters,
+  { rank, alpha }: Lora,
+  names: string[],
+  weight: Tensor,
+  form: 'nt' | 'nn',
+): Linear {
+  const parts = names.length;
+  const [width, inputs] = form === 'nt' ? weight.shape : weight.shape.toReversed();
+  const down = parameters.add(
+    names.map((name) => `${name}.lora_A.weight`),
+    [rank, inputs],
+    'down',
+  );
+  const stacked = parameters.add(
+    names.map((name) => `${name}.lora_B.weight`),
+    [width / parts, rank],
+    'up',
+  );
+  // The fused layers' B go down the diagonal of one matrix.
+  const diagonal = range(width).flatMap((row) =>
+    range(parts).map((part) => (part === Math.floor((row * parts) / width) ? row : NO_ROW)),
+  );
+  const up = () =>
+    scale(parts > 1 ? reshape(selectRows(stacked, diagonal), [width, parts * rank]) : stacked, alpha / rank);
+
+  const merge = () =>
+    noGrad(parameters.device, () => {
+      const [b, a] = [
+        { matrix: up(), alongK: true },
+        { matrix: down, alongK: false },
+      ];
+      gemm(weight, form === 'nt' ? b : a, form === 'nt' ? a : b, { accumulate: true });
+    });
+  parameters.merges.add(merge);
+
+  return (x, options = {}) => {
+    if (!parameters.merges.has(merge)) return plain(x, options);
+    const { activation, residual, dtype } = options;
+    if (activation && residual)
+      throw new RangeError('A layer with an adapter takes an activation or a residual, not both');
+    const change = matmul(matmul(x, down, { form: 'nt' }), up(), { form: 'nt', residual, dtype });
+    const sum = plain(x, { residual: change, dtype });
+    return activation ? gelu(sum, activation) : sum;
+  };
+}
