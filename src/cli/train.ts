@@ -90,7 +90,10 @@ export const trainCommand = (shell = PLAIN) =>
       .addArgument(new Argument('<task>').choices(Object.keys(TASKS)))
       .option('--model <model>', 'a hub id, or a folder in Hugging Face layout')
       .addOption(
-        new Option('--data <name>', 'camera, compsent-19, compsent-08 or sample').conflicts(['train', 'valid']),
+        new Option('--data <name>', 'camera, compsent-19, compsent-08, combined or sample').conflicts([
+          'train',
+          'valid',
+        ]),
       )
       .option('--train <file>', 'your own CSV, TSV or JSON Lines')
       .option('--valid <file>', 'by default, a tenth of the training sentences')

@@ -2,10 +2,13 @@
 
 import { join } from 'node:path';
 import { InputError } from '../errors';
-import { type ByteSource, sha256, sourceOf } from '../formats/files';
+import { type ByteSource, readText, sha256, sourceOf } from '../formats/files';
+import { readTable } from '../formats/table';
 import { readZip, type ZipEntry } from '../formats/zip';
+import { columnsOf } from '../tasks/columns';
+import { combinedTable, coqeNonComparative, type Entry } from '../tasks/combined';
 import { SAMPLE } from '../tasks/cort/sample';
-import { compsent08Table } from '../tasks/gcre/compsent08';
+import { compsent08NonComparative, compsent08Table } from '../tasks/gcre/compsent08';
 import type { Split } from '../train/split';
 import type { Note } from './dawn';
 import { findFile, openFile } from './disk';
@@ -52,6 +55,17 @@ const COMPSENT_08: PinnedFile = {
 /** The part of CompSent-08 that has opinion labels. */
 const COMPSENT_08_OPINIONS = cortFile('Lg.csv', '8854ddc45b8faed27d6d98f12fa1307d975bdb00fb9fc10be3d418efc084529c');
 
+const coqeFile = (file: string, sha256: string): PinnedFile => ({
+  url: `https://raw.githubusercontent.com/NUSTM/COQE/e302903627471f275cf4f83962b8b5727d22546b/data/Camera-COQE/${file}`,
+  path: `camera-coqe/${file}`,
+  sha256,
+});
+const COQE = {
+  train: coqeFile('train.txt', 'bf05470cc3b63d3b10465559e46cb898e01096a6b49392b23b1bcf70695a5dd1'),
+  valid: coqeFile('dev.txt', 'cb331e17caaae56dd3d3efa792dacb588b751bb66c6ab989e119abacbd65fff3'),
+  test: coqeFile('test.txt', '2b6f17a75f847105ed01479d214c821e0f4ccf574e3b1fe9a50e7341175e62d8'),
+};
+
 export async function openPinned(file: PinnedFile, note: Note): Promise<ByteSource> {
   const isIntact = async (source: ByteSource) => (await sha256(await source.read(0, source.size))) === file.sha256;
   const local = process.env.VERSUS_DATA_DIR;
@@ -75,15 +89,42 @@ export async function openPinned(file: PinnedFile, note: Note): Promise<ByteSour
   return openFile(path);
 }
 
+async function compsent08Text(note: Note): Promise<Uint8Array> {
+  const archive = await readZip(await openPinned(COMPSENT_08, note));
+  return (archive.get('comparative_sentences/labeledSentences.txt') as ZipEntry).read();
+}
+
 async function openCompsent08(split: Split, task: string, note: Note): Promise<ByteSource> {
   if (task === 'cort') {
     if (split !== 'test')
       throw new InputError('For cort, compsent-08 is only a test set. Train on camera or compsent-19.');
     return openPinned(COMPSENT_08_OPINIONS, note);
   }
-  const archive = await readZip(await openPinned(COMPSENT_08, note));
-  const labelled = archive.get('comparative_sentences/labeledSentences.txt') as ZipEntry;
-  return sourceOf(`compsent-08 (${split})`, compsent08Table(await labelled.read(), split));
+  return sourceOf(`compsent-08 (${split})`, compsent08Table(await compsent08Text(note), split));
+}
+
+/** Both tasks' test sentences are kept out of either's training, so that the two models can be tested together. */
+async function openCombined(split: Split, task: string, note: Note): Promise<ByteSource> {
+  const entries = async (name: string, part: Split) => {
+    const source = await openDataset(name, part, { task: 'gcre', note });
+    const columns = columnsOf(['sentence', 'target1', 'target2', 'aspect', 'label'], { labelled: true });
+    return (await readTable(source, { ...columns, label: { ...columns.label, optional: true } })).map(
+      ({ cells }): Entry => cells,
+    );
+  };
+  const nonComparative = async (part: Split) =>
+    [
+      ...coqeNonComparative(await readText(await openPinned(COQE[part], note))),
+      ...compsent08NonComparative(await compsent08Text(note), part),
+    ].map((sentence): Entry => ({ sentence, target1: '', target2: '', aspect: '', label: '' }));
+  const sources = { train: [], valid: [], test: [] } as Record<Split, Entry[]>;
+  for (const part of ['train', 'valid', 'test'] as const) {
+    const [cort, gcre] = [task === 'cort', task === 'gcre'].map((own) => own || part !== split);
+    sources[part].push(...(await entries('camera', part)));
+    if (cort) sources[part].push(...(await entries('compsent-19', part)));
+    if (gcre) sources[part].push(...(await entries('compsent-08', part)), ...(await nonComparative(part)));
+  }
+  return sourceOf(`combined (${split})`, combinedTable(sources, split));
 }
 
 /** A split as a table. `task` matters to compsent-08, of which each task has its own labels. */
@@ -95,9 +136,10 @@ export async function openDataset(
   const key = name.toLowerCase();
   if (key === 'sample') return sourceOf(`sample (${split})`, SAMPLE[split]);
   if (key === 'compsent-08') return openCompsent08(split, task, note);
+  if (key === 'combined') return openCombined(split, task, note);
   const files = PINNED.get(key);
   if (files) return openPinned(files[split], note);
   throw new InputError(
-    `There is no data set "${name}". There are ${[...PINNED.keys()].join(', ')}, compsent-08 and sample; your own file goes in --train or --test.`,
+    `There is no data set "${name}". There are ${[...PINNED.keys()].join(', ')}, compsent-08, combined and sample; your own file goes in --train or --test.`,
   );
 }

@@ -37,11 +37,33 @@ function recordsOf(text: string): string[][][] {
   });
 }
 
-/** One of three CSV tables that share the sentences 7:1:2, always in the same way. */
-export function compsent08Table(bytes: Uint8Array, split: Split): string {
-  const records = new Random('compsent-08').shuffled(recordsOf(new TextDecoder('windows-1252').decode(bytes)));
+const decode = (bytes: Uint8Array) => new TextDecoder('windows-1252').decode(bytes);
+
+/** Shares items 7:1:2, always in the same way. */
+function shareOf<Item>(items: Item[], split: Split): Item[] {
   const [from, to] = { train: [0, 0.7], valid: [0.7, 0.8], test: [0.8, 1] }[split].map((share) =>
-    Math.round(share * records.length),
+    Math.round(share * items.length),
   );
-  return Papa.unparse({ fields: ['sentence', 'target1', 'target2', 'aspect'], data: records.slice(from, to).flat() });
+  return new Random('compsent-08').shuffled(items).slice(from, to);
+}
+
+export const compsent08Table = (bytes: Uint8Array, split: Split): string =>
+  Papa.unparse({
+    fields: ['sentence', 'target1', 'target2', 'aspect'],
+    data: shareOf(recordsOf(decode(bytes)), split).flat(),
+  });
+
+/** The corpus has ten times as many of these as of comparisons, so only this many are taken. */
+const NON_COMPARATIVE = 600;
+
+/** Sentences that no record is near, and that are no banner or heading. */
+export function compsent08NonComparative(bytes: Uint8Array, split: Split): string[] {
+  const lines = decode(bytes).split('\n');
+  const isMarked = (line: string) => /cs-\d|(?<!\S)[123]_|\*\*\*/.test(line);
+  const plain = lines.filter(
+    (line, at) => line.trim().split(' ').length > 3 && !lines.slice(Math.max(0, at - 1), at + 2).some(isMarked),
+  );
+  return shareOf(new Random('non-comparative').shuffled(plain).slice(0, NON_COMPARATIVE), split).map((line) =>
+    line.trim(),
+  );
 }

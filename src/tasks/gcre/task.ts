@@ -1,5 +1,5 @@
 import { sum } from '../../numbers';
-import { f1Of } from '../../train/metrics';
+import { f1Of, share } from '../../train/metrics';
 import type { Task } from '../../train/task';
 import { type GcreExample, type GcrePrediction, gcreModel } from './model';
 import { type GcreRow, joinedPairs, readGcreRows, relationKey } from './rows';
@@ -25,9 +25,11 @@ function score(rows: GcreRow[], predictions: GcrePrediction[]) {
     );
     return { ...f1Of(correct, predicted, gold), rows: some.length };
   };
+  const empty = counts.filter(({ gold }) => !gold);
   const groups = [...new Set(counts.map(({ gold }) => groupOf(gold)))].sort();
   return {
     ...micro(counts),
+    ...(empty.length && { leftAlone: share(empty, ({ predicted }) => !predicted) }),
     byRelations: Object.fromEntries(
       groups.map((group) => [group, micro(counts.filter(({ gold }) => groupOf(gold) === group))]),
     ),
