@@ -1,7 +1,7 @@
 // Builds dist/ from src/ and kernels/, installing the dependencies first on a fresh checkout.
 
-import { execSync, spawnSync } from 'node:child_process';
-import { existsSync, readdirSync, readFileSync, rmSync } from 'node:fs';
+import { execFileSync, execSync, spawnSync } from 'node:child_process';
+import { existsSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 
@@ -37,38 +37,56 @@ const kernels = {
   },
 };
 
-export async function bundle(entryPoints, outdir) {
+const FOR_NODE = { splitting: true, platform: 'node', target: 'node20', packages: 'external', sourcemap: true };
+
+export async function bundle(entryPoints, outdir, options = FOR_NODE) {
   if (!existsSync(join(root, 'node_modules', 'esbuild')))
     execSync('npm ci --include=dev', { cwd: root, stdio: ['ignore', 2, 2] });
   const { build } = await import('esbuild');
-  rmSync(join(root, outdir), { recursive: true, force: true });
+  if (options === FOR_NODE) rmSync(join(root, outdir), { recursive: true, force: true });
   await build({
     absWorkingDir: root,
     entryPoints,
     outdir,
     bundle: true,
-    splitting: true,
     format: 'esm',
-    platform: 'node',
-    target: 'node20',
-    packages: 'external',
-    sourcemap: true,
+    ...options,
     loader: { '.csv': 'text' },
     define: { BUILD_COMMIT: JSON.stringify(commit()) },
     plugins: [kernels],
   });
 }
 
-export const buildDist = () =>
-  bundle(
-    {
-      index: 'src/index.ts',
-      bench: 'src/node/bench.ts',
-      cli: 'src/cli/main.ts',
-      start: 'src/cli/start.ts',
-      trial: 'src/node/trial-process.ts',
-    },
-    'dist',
-  );
+export async function buildDist() {
+  const programs = { cli: 'src/cli/main.ts', start: 'src/cli/start.ts', trial: 'src/node/trial-process.ts' };
+  await bundle({ index: 'src/index.ts', bench: 'src/node/bench.ts', ...programs }, 'dist');
+  await bundle({ browser: 'src/browser.ts' }, 'dist', { platform: 'browser', target: 'es2023', minify: true });
+}
 
-if (process.argv[1] === fileURLToPath(import.meta.url)) await buildDist();
+function buildDeclarations() {
+  const folder = join(root, 'dist', 'types');
+  const options = [
+    '--noEmit',
+    'false',
+    '--declaration',
+    '--emitDeclarationOnly',
+    '--rootDir',
+    'src',
+    '--outDir',
+    folder,
+  ];
+  execFileSync(process.execPath, ['node_modules/typescript/bin/tsc', ...options], {
+    cwd: root,
+    stdio: ['ignore', 2, 2],
+  });
+  // Projects that resolve modules as Node does need the extensions.
+  for (const file of readdirSync(folder, { recursive: true }).filter((name) => name.endsWith('.d.ts'))) {
+    const path = join(folder, file);
+    writeFileSync(path, readFileSync(path, 'utf8').replace(/((?:from |import\()['"]\.[^'"]*)/g, '$1.js'));
+  }
+}
+
+if (process.argv[1] === fileURLToPath(import.meta.url)) {
+  await buildDist();
+  if (!process.argv.includes('--no-types')) buildDeclarations();
+}

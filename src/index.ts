@@ -1,37 +1,8 @@
-// The library. Importing it starts nothing: Dawn loads with the first `openDevice`.
+// The library for Node. Importing it starts nothing: Dawn loads with the first `openDevice`.
 
-export { backward, noGrad, scope } from './autograd/tape';
-export { type DType, empty, type Shape, Tensor, tensor, variable } from './autograd/tensor';
-export { InputError, RunError } from './errors';
-export { type ByteSource, type Folder, type Store, sourceOf } from './formats/files';
-export { readSafetensors } from './formats/safetensors';
-export { Device, type Precision } from './gpu/device';
-export { profile } from './gpu/profiler';
-export { loadWeights, openCheckpoint } from './models/checkpoint';
-export { generate } from './models/decoding';
-export { AdamW } from './nn/adamw';
-export { linear, norm } from './nn/layers';
-export { Parameters } from './nn/parameters';
-export { Random } from './nn/random';
+export * from './browser';
 export { openDataset } from './node/datasets';
-export { openDevice } from './node/device';
+export { type DeviceOptions, openDevice } from './node/device';
 export { diskStore, openFile } from './node/disk';
 export { modelFolder } from './node/hub';
 export { openRun, withRunFolder } from './node/runs';
-export { attention, packSequences } from './ops/attention';
-export { add, cast, dropout, reshape, scale } from './ops/combine';
-export { crfLoss, viterbi } from './ops/crf';
-export { crossEntropy } from './ops/cross-entropy';
-export { embedding } from './ops/embedding';
-export { gelu } from './ops/gelu';
-export { hingeCosine } from './ops/hinge-cosine';
-export { layerNorm } from './ops/layernorm';
-export { matmul } from './ops/matmul';
-export { softmax } from './ops/softmax';
-export { analyze } from './tasks/analyze/analyze';
-export { cort } from './tasks/cort/task';
-export { gcre } from './tasks/gcre/task';
-export { verify } from './tasks/verify/verify';
-export { Tokenizer } from './text/tokenizer';
-export { takeStep } from './train/step';
-export { readData, train } from './train/train';

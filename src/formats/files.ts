@@ -1,7 +1,7 @@
 // What the library needs from a file system. src/node/ supplies it from disks and the hub; a browser can from anything.
 
 import type { z } from 'zod';
-import { InputError } from '../errors';
+import { InputError, RunError } from '../errors';
 
 export interface ByteSource {
   /** What messages call it. */
@@ -33,6 +33,17 @@ export function sourceOf(name: string, content: string | Uint8Array): ByteSource
   const bytes = typeof content === 'string' ? new TextEncoder().encode(content) : content;
   return { name, size: bytes.length, read: async (offset, length) => bytes.subarray(offset, offset + length) };
 }
+
+/** A folder on a web server. Each file is fetched whole. */
+export const urlFolder = (url: string): Folder => ({
+  name: url,
+  async open(file) {
+    const response = await fetch(`${url.replace(/\/$/, '')}/${file}`);
+    if (response.status === 404) return undefined;
+    if (!response.ok) throw new RunError(`Could not download ${response.url} (HTTP ${response.status}).`);
+    return sourceOf(response.url, new Uint8Array(await response.arrayBuffer()));
+  },
+});
 
 export async function required(folder: Folder, file: string): Promise<ByteSource> {
   const source = await folder.open(file);

@@ -72,7 +72,11 @@ export class Device {
   private lost = false;
 
   static async request(adapter: GPUAdapter, host: Host = {}): Promise<Device> {
-    const { name = adapter.info.device || adapter.info.vendor, wait = (pending) => pending, toggles = [] } = host;
+    const {
+      name = adapter.info.description || `${adapter.info.vendor} ${adapter.info.architecture}`,
+      wait = (pending) => pending,
+      toggles = [],
+    } = host;
     const gpu = await adapter.requestDevice({
       label: 'versus',
       requiredFeatures: FEATURES.filter((feature) => adapter.features.has(feature)),
@@ -102,7 +106,9 @@ export class Device {
     this.strips = new Strips(gpu, this.pool, this.stream);
     gpu.lost.then(({ message }) => {
       this.lost = true;
-      this.fail(`The GPU device was lost: ${message}`);
+      this.fail(
+        `The GPU device was lost: ${message} Try again with a lower --max-tokens; a run continues with --resume.`,
+      );
     });
   }
 

@@ -23,6 +23,16 @@ export const PARAM_BYTES = 256;
 
 const COMPUTE = 4;
 
+const defined: Record<string, string> = {};
+
+/** Adds a kernel of your own, which may include ours. Returns the name to launch it by. */
+export function defineKernel(name: string, source: string): string {
+  if (name in sources || (defined[name] ?? source) !== source)
+    throw new RangeError(`There is already another kernel named ${name}`);
+  defined[name] = source;
+  return name;
+}
+
 function layoutOf(declaration: string, writes: boolean): Partial<GPUBindGroupLayoutEntry> {
   return declaration.includes('texture_storage_2d')
     ? {
@@ -108,7 +118,7 @@ export class Pipelines {
   private compile(kernel: string, settings: Settings): Pipeline {
     const id = this.compiled.length;
     const label = `${kernel} #${id}`;
-    const lines = expand(sources, kernel, settings);
+    const lines = expand({ ...sources, ...defined }, kernel, settings);
     const { code, bindings, params, entries } = link(lines);
     const layout = this.gpu.createBindGroupLayout({ label, entries });
     const handle = this.gpu.createComputePipeline({

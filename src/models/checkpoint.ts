@@ -50,13 +50,11 @@ export function plainName({ prefix }: Architecture, name: string): string {
 /** Uploads wait for the GPU after this many bytes, since the driver holds a second copy until then. */
 const UPLOAD_BYTES = 64 << 20;
 
-/** Fills each target from the file's tensor of that name. Nothing is uploaded unless all of them are there and fit. */
-export async function restore(
-  targets: Map<string, Tensor>,
-  file: string,
-  find: (name: string) => StoredTensor | undefined,
-): Promise<void> {
-  const pairs = [...targets].map(([name, target]) => {
+type Find = (name: string) => StoredTensor | undefined;
+
+/** Throws unless the file has a tensor that fits each target. It allocates nothing. */
+function paired(targets: Map<string, Tensor>, file: string, find: Find) {
+  return [...targets].map(([name, target]) => {
     const stored = find(name);
     if (!stored) throw new InputError(`${file} has no weight ${name}, which the model needs.`);
     if (!sameShape(stored.shape, target.shape)) {
@@ -68,8 +66,12 @@ export async function restore(
       throw new InputError(`${name} in ${file} is ${stored.dtype}. Weights must be F32, F16 or BF16.`);
     return { stored, target };
   });
+}
+
+/** Fills each target from the file's tensor of that name. */
+export async function restore(targets: Map<string, Tensor>, file: string, find: Find): Promise<void> {
   let queued = 0;
-  for (const { stored, target } of pairs) {
+  for (const { stored, target } of paired(targets, file, find)) {
     queued += target.write(await stored.read()).bytes;
     if (queued < UPLOAD_BYTES) continue;
     await target.device.synchronize();
@@ -80,17 +82,26 @@ export async function restore(
 export const weightsByName = (slots: Slot[]): Map<string, Tensor> =>
   new Map(slots.map((slot) => [slot.name, sliceOf(slot)]));
 
-export async function loadWeights(
-  parameters: Parameters,
-  { architecture, weights }: Checkpoint,
-  slots = parameters.slots,
-): Promise<void> {
+function finder({ architecture, weights }: Checkpoint): Find {
   const stored = new Map([...weights.tensors].map(([name, value]) => [plainName(architecture, name), value]));
-  await restore(weightsByName(slots), weights.name, (name) => {
+  return (name) => {
     const plain = plainName(architecture, name);
     // A head's bias is tied to its decoder's, and some files keep only that one.
     return stored.get(plain) ?? stored.get(plain.replace(/\.bias$/, '.decoder.bias'));
-  });
+  };
+}
+
+/** Call this before anything is allocated, so that a configuration cannot ask for more memory than its weights fill. */
+export function assertFits(checkpoint: Checkpoint, { slots }: Parameters): void {
+  paired(weightsByName(slots.filter(({ pretrained }) => pretrained)), checkpoint.weights.name, finder(checkpoint));
+}
+
+export async function loadWeights(
+  parameters: Parameters,
+  checkpoint: Checkpoint,
+  slots = parameters.slots,
+): Promise<void> {
+  await restore(weightsByName(slots), checkpoint.weights.name, finder(checkpoint));
   parameters.changed();
 }
 

@@ -33,6 +33,8 @@ export interface GenerateOptions {
   /** Sees each step's logits, and which prompts their rows belong to. */
   onLogits?: (logits: Tensor, prompts: number[]) => void;
   signal?: AbortSignal;
+  /** Called after each step, with how many rows it gave a token to. */
+  onProgress?: (progress: { rows: number }) => void;
 }
 
 export interface Generated {
@@ -113,6 +115,7 @@ async function decode(decoder: Decoder, batch: Row[], options: GenerateOptions):
           options,
         ),
       );
+      options.onProgress?.({ rows: rows.length });
       rows.forEach((row, i) => {
         row.ended = next[i] === options.endId;
         if (row.ended) return;

@@ -66,6 +66,8 @@ export interface Slot {
   name: string;
   shape: Shape;
   role: Role;
+  /** Whether a pretrained checkpoint has it. */
+  pretrained: boolean;
   /** Under LoRA, whether it stays the base model's, and so is not saved with a run. */
   fromBase: boolean;
   arena: Arena;
@@ -96,8 +98,8 @@ export class Parameters {
   readonly tensors: Tensor[] = [];
   readonly precision: Precision;
   readonly lora: Lora | undefined;
-  /** Whether the weights being declared are pretrained ones under LoRA. */
-  adapting = false;
+  /** Whether the weights being declared are a pretrained model's. */
+  declaringPretrained = false;
   /** For each adapter that is not merged yet, what adds it to its weight. */
   readonly merges = new Set<() => void>();
   private readonly trainable: boolean;
@@ -119,14 +121,16 @@ export class Parameters {
   add(names: string | string[], shape: Shape, role: Role, { frozen = false } = {}): Tensor {
     const parts = [names].flat();
     const whole = [parts.length * shape[0], ...(shape.length > 1 ? [product(shape.slice(1))] : [])];
-    const pretrained = this.adapting && role !== 'down' && role !== 'up';
-    const { arena, start } = this.reserve(product(whole), role, this.trainable && !frozen && !pretrained);
+    const pretrained = this.declaringPretrained && role !== 'down' && role !== 'up';
+    const fromBase = pretrained && this.lora !== undefined;
+    const { arena, start } = this.reserve(product(whole), role, this.trainable && !frozen && !fromBase);
     this.slots.push(
       ...parts.map((name, i) => ({
         name,
         shape,
         role,
-        fromBase: pretrained,
+        pretrained,
+        fromBase,
         arena,
         start: start + i * product(shape),
       })),
@@ -140,11 +144,11 @@ export class Parameters {
 
   /** Declares a pretrained model's weights. */
   pretrained<Model>(declare: () => Model): Model {
-    this.adapting = this.lora !== undefined;
+    this.declaringPretrained = true;
     try {
       return declare();
     } finally {
-      this.adapting = false;
+      this.declaringPretrained = false;
     }
   }
 

@@ -116,7 +116,7 @@ export class RunFolder {
     const { precision, maxTokens } = this.plan.settings;
     const predictor = await (await openRun(this.store)).load(device, { decoding: test.decoding, precision, maxTokens });
     try {
-      const lines = (await predictor.predict(rows, signal)).map((prediction) => `${JSON.stringify(prediction)}\n`);
+      const lines = (await predictor.predict(rows, { signal })).map((prediction) => `${JSON.stringify(prediction)}\n`);
       await this.store.write(fileFor(test), lines.join(''));
     } finally {
       predictor.dispose();

@@ -148,7 +148,7 @@ export class Loop<S extends TrainSettings, R extends Row, E extends Example, Pre
   private async validate(): Promise<void> {
     const { position, predictor } = this;
     await this.logAllBut(0);
-    const scores = await predictor.evaluate(this.data.valid, this.hooks.signal);
+    const scores = await predictor.evaluate(this.data.valid, { signal: this.hooks.signal });
     const validation = { step: position.step, epoch: this.schedule.epoch(position.step), scores };
     position.validations.push(validation);
     const best = bestOf(position.validations, predictor.task.selectBy) === validation;

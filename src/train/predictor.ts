@@ -23,6 +23,12 @@ export function trainedAs(folder: Folder, record: unknown): z.output<typeof Trai
   return validate(Trained, record, folder.name);
 }
 
+export interface PredictOptions {
+  signal?: AbortSignal;
+  /** Called after each batch. */
+  onProgress?: (progress: { rows: number }) => void;
+}
+
 export class Predictor<
   S extends TrainSettings = TrainSettings,
   R extends Row = Row,
@@ -88,28 +94,34 @@ export class Predictor<
   }
 
   /** Yields predictions in the rows' order, a batch at a time. */
-  async *stream(rows: Iterable<R>, signal?: AbortSignal): AsyncGenerator<Prediction[]> {
+  async *stream(rows: Iterable<R>, { signal, onProgress }: PredictOptions = {}): AsyncGenerator<Prediction[]> {
     const { model } = this;
     const examples = (function* () {
       for (const row of rows) yield model.encode(row);
     })();
+    let done = 0;
     for (const batch of splitByTokens(examples, ({ tokens }) => tokens, this.settings.maxTokens)) {
       signal?.throwIfAborted();
       // Packing the weights for good pays only from the second batch on.
       if (this.loaded && this.batches++) this.parameters.holdStill();
       const tokens = sum(batch.map((example) => example.tokens));
-      yield await this.parameters.device.step({ kind: 'predict', tokens }, () => model.predict(batch, signal));
+      const predictions = await this.parameters.device.step({ kind: 'predict', tokens }, () =>
+        model.predict(batch, signal),
+      );
+      done += batch.length;
+      onProgress?.({ rows: done });
+      yield predictions;
     }
   }
 
-  async predict(rows: Iterable<R>, signal?: AbortSignal): Promise<Prediction[]> {
+  async predict(rows: Iterable<R>, options?: PredictOptions): Promise<Prediction[]> {
     const batches: Prediction[][] = [];
-    for await (const batch of this.stream(rows, signal)) batches.push(batch);
+    for await (const batch of this.stream(rows, options)) batches.push(batch);
     return batches.flat();
   }
 
-  async evaluate(rows: R[], signal?: AbortSignal): Promise<Scores> {
-    return this.task.score(rows, await this.predict(rows, signal));
+  async evaluate(rows: R[], options?: PredictOptions): Promise<Scores> {
+    return this.task.score(rows, await this.predict(rows, options));
   }
 
   dispose(): void {

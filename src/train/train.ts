@@ -3,7 +3,7 @@
 import { type ByteSource, formatJson, type Store, sha256, validate } from '../formats/files';
 import { KernelChoice } from '../gpu/choice';
 import type { Device } from '../gpu/device';
-import { type Checkpoint, loadWeights } from '../models/checkpoint';
+import { assertFits, type Checkpoint, loadWeights } from '../models/checkpoint';
 import { isAdapter } from '../nn/parameters';
 import { Random } from '../nn/random';
 import { bestOf, type Hooks, Loop, type Validation } from './loop';
@@ -120,6 +120,7 @@ export async function train<S extends TrainSettings, R extends Row, E extends Ex
   const { parameters, model } = predictor;
   let loop: Loop<S, R, E, Prediction> | undefined;
   try {
+    assertFits(checkpoint, parameters);
     const augmented = { ...data, train: [...data.train, ...(task.augment?.(data.train, settings) ?? [])] };
     const { rows, digest } = await survey(augmented, model.encode);
     const manifest: Manifest = {

@@ -33,7 +33,7 @@ export interface Comparison {
 }
 
 interface Predicts<Row, Prediction> {
-  predict(rows: Row[], signal?: AbortSignal): Promise<Prediction[]>;
+  predict(rows: Row[], options: { signal?: AbortSignal }): Promise<Prediction[]>;
 }
 
 export interface Analysts {
@@ -93,7 +93,7 @@ export async function* analyze(
   const tally = { documents: 0, sentences: 0, comparisons: 0, incomplete: 0 };
   for await (const batch of batchesOf(documents, tally)) {
     signal?.throwIfAborted();
-    const extractions = await gcre.predict(batch, signal);
+    const extractions = await gcre.predict(batch, { signal });
     const found = batch.flatMap((place, i) => {
       const spanOf = (span: TextSpan | null) =>
         span && {
@@ -118,7 +118,7 @@ export async function* analyze(
       target2: targets[1]?.text,
       aspect: aspect?.text,
     }));
-    const opinions = await cort.predict(rows, signal);
+    const opinions = await cort.predict(rows, { signal });
     yield* found.map((relation, i) => ({ ...relation, opinion: opinions[i].label, score: opinions[i].score }));
 
     tally.sentences += batch.length;

@@ -1,0 +1,60 @@
+/// <reference types="@webgpu/types" preserve="true" />
+
+// Everything that needs no Node, in three layers. index.ts adds adapters, disks and the hub.
+
+// The engine
+export { backward, gradientOf, noGrad, record, scope } from './autograd/tape';
+export { type DType, empty, type Shape, Tensor, tensor, variable } from './autograd/tensor';
+export type { Case } from './bench/case';
+export { matmulCase } from './bench/cases/matmul';
+export { checkCase } from './bench/check';
+export { benchCase, type Timing } from './bench/measure';
+export * as scalar from './bench/scalar';
+export { InputError, RunError } from './errors';
+// Models
+export { type ByteSource, type Folder, type Store, sourceOf, urlFolder } from './formats/files';
+export { readSafetensors } from './formats/safetensors';
+export { Device, type Precision } from './gpu/device';
+export { defineKernel } from './gpu/pipelines';
+export { profile } from './gpu/profiler';
+export { type Checkpoint, loadWeights, openCheckpoint } from './models/checkpoint';
+export { type GenerateOptions, generate } from './models/decoding';
+export { type LoadedModel, loadModel } from './models/load';
+export { AdamW } from './nn/adamw';
+export { linear, norm } from './nn/layers';
+export { Parameters } from './nn/parameters';
+export { Random } from './nn/random';
+export { attention, packSequences } from './ops/attention';
+export { add, cast, dropout, reshape, scale, writeGradient } from './ops/combine';
+export { crfLoss, viterbi } from './ops/crf';
+export { crossEntropy } from './ops/cross-entropy';
+export { embedding } from './ops/embedding';
+export { gelu } from './ops/gelu';
+export { hingeCosine } from './ops/hinge-cosine';
+export { launch, launchElements, launchRows } from './ops/launch';
+export { layerNorm } from './ops/layernorm';
+export { matmul } from './ops/matmul';
+export { softmax } from './ops/softmax';
+// Tasks
+export {
+  type Analysts,
+  type AnalyzeOptions,
+  analyze,
+  type Comparison,
+  type Document,
+  type Span,
+} from './tasks/analyze/analyze';
+export type { CortPrediction } from './tasks/cort/model';
+export type { CortRow, Opinion } from './tasks/cort/rows';
+export { cort } from './tasks/cort/task';
+export type { GcrePrediction } from './tasks/gcre/model';
+export type { GcreRow } from './tasks/gcre/rows';
+export { gcre } from './tasks/gcre/task';
+export { type Run, readRun } from './tasks/run';
+export { verify } from './tasks/verify/verify';
+export { Tokenizer } from './text/tokenizer';
+export type { Progress } from './train/loop';
+export type { PredictOptions, Predictor } from './train/predictor';
+export { takeStep } from './train/step';
+export type { Task } from './train/task';
+export { readData, type TrainOptions, type TrainResult, train } from './train/train';
