@@ -59,6 +59,7 @@ if (adapter) {
   console.error(`Adapter: ${adapter.name}`);
   // A CPU driver fits the time only with short models, and one shape for each comparison.
   const small = (...args) => (adapter.cpu ? args : []);
+  const reserve = (onCpu, onGpu) => (adapter.cpu ? onCpu : onGpu);
   const pytorch = (...args) => [
     'bench/compare.mjs',
     ...args,
@@ -67,11 +68,11 @@ if (adapter) {
     '--peers',
     'pytorch',
   ];
-  await stage('tests', 330, ['test/run.mjs', 'ops/', 'models/parity'], lines);
-  await stage('tune', 220, versus('tune', ...small('wide')));
-  await stage('kernels', 100, versus('bench', 'kernels'));
-  await stage('models', 50, versus('bench', 'models', ...small('--layers', '1')));
-  await stage('pytorch', 0, pytorch(...small('step', 'inference', '--shape', '4x32')), jsonLines);
+  await stage('tests', reserve(330, 450), ['test/run.mjs', 'ops/', 'models/parity'], lines);
+  await stage('tune', reserve(220, 300), versus('tune', ...small('wide')));
+  await stage('kernels', reserve(100, 210), versus('bench', 'kernels'));
+  await stage('models', reserve(50, 160), versus('bench', 'models', ...small('--layers', '1')));
+  await stage('pytorch', reserve(0, 90), pytorch(...small('step', 'inference', '--shape', '4x32')), jsonLines);
   if (!adapter.cpu)
     await stage('torch.compile', 0, pytorch('step', '--compile', '--precision', adapter.precision), jsonLines);
 }

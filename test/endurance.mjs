@@ -1,4 +1,4 @@
-// The trials of hard use that are too slow for `npm test`, on the tiny models. About 6 minutes on two cores.
+// The trials of hard use that are too slow for `npm test`, on the tiny models. A few minutes on two cores.
 //
 //   npm run build && node test/endurance.mjs [PART_OF_A_NAME]
 

@@ -46,7 +46,7 @@ function products(name: string, form: Form, options: Pick<Options<ProductShape>,
   });
 }
 
-const large = ({ cpu }: Device): Size => (cpu ? [4096, 2048] : [16_384, 4096]);
+const large = ({ cpu }: Device): Size => (cpu ? [4096, 2048] : [8192, 4096]);
 
 function rows(name: string, make: (shape: Size) => Case, model: Size[], forwardOnly = false) {
   const shapes = (device: Device): Size[] => [...model, [37, 769], large(device)];

@@ -52,7 +52,6 @@ const TILES: Record<keyof Tiles, Record<string, number>[]> = {
     [16, 8],
     [24, 8],
     [16, 4],
-    [12, 12],
   ]),
   tiled: named('TILE_M TILE_N TILE_K QUADS_M QUADS_N', [
     [128, 128, 8, 2, 2],

@@ -1,4 +1,5 @@
 import { basename } from 'node:path';
+import { setFlagsFromString } from 'node:v8';
 import { Command, Option } from 'commander';
 import Papa from 'papaparse';
 import { InputError } from '../errors';
@@ -98,6 +99,8 @@ async function run(file: string | undefined, options: Options): Promise<void> {
   if (file && options.text !== undefined) throw new InputError('Give a file or --text, not both.');
   if (!file && options.text === undefined && process.stdin.isTTY)
     throw new InputError('Give a file, --text, or text on standard input.');
+  // V8 would let garbage reach four times what is in use, so that a long stream took more memory than a short one.
+  setFlagsFromString('--heap-growing-percent=25');
   const given = checkGiven(RuntimeSettings, { precision: options.precision, maxTokens: options.maxTokens });
   const runs = { cort: await openRun(options.cort, cort, note), gcre: await openRun(options.gcre, gcre, note) };
   // A wrong column shows in the first document, before the GPU starts.

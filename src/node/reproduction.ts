@@ -1,135 +1,128 @@
-// A table's runs on disk, a folder each: training those that are missing, and reading what they predicted.
+// One table as the user asked for it: the runs that it still needs, and its lines from those that are there.
 
-import { join } from 'node:path';
-import { z } from 'zod';
 import { InputError } from '../errors';
-import { parseJson, readText, type Store } from '../formats/files';
-import type { Device } from '../gpu/device';
-import { openCheckpoint } from '../models/checkpoint';
-import { swapped } from '../tasks/cort/rows';
-import { estimateRun, type Rates } from '../tasks/reproduce/estimate';
-import { INCIDENTAL, type PlannedRun } from '../tasks/reproduce/runs';
-import type { Test } from '../tasks/reproduce/tables';
+import { readJson, required } from '../formats/files';
+import { architectureOf, Config } from '../models/checkpoint';
+import { range } from '../numbers';
+import { type CortRow, OPINIONS } from '../tasks/cort/rows';
+import { type Line, lineOf, selectRows } from '../tasks/reproduce/report';
+import { describeChanges, knownModel, MODELS, planRun } from '../tasks/reproduce/runs';
+import type { Table, TableRow, Test } from '../tasks/reproduce/tables';
 import { TASKS } from '../tasks/run';
-import type { Hooks } from '../train/loop';
-import { LOG, RESULT, readManifest } from '../train/record';
-import { checkGiven } from '../train/settings';
-import type { Split } from '../train/split';
-import type { Row, Task } from '../train/task';
-import { resolveSettings, train } from '../train/train';
-import { openDataset } from './datasets';
+import type { Given } from '../train/settings';
 import type { Note } from './dawn';
-import { diskStore } from './disk';
 import { modelFolder } from './hub';
-import { openRun, withRunFolder } from './runs';
+import { PaperRun, splitRows, testRows } from './paper-run';
 
-export async function splitRows(task: Task, data: string, split: Split, note: Note): Promise<Row[]> {
-  return task.read(await openDataset(data, split, { task: task.name, note }), { labelled: true });
+export interface Request {
+  out: string;
+  seeds: number;
+  rows?: string;
+  /** In place of the paper's. */
+  model?: string[];
+  data?: string;
 }
 
-export async function testRows(
-  task: Task,
-  trainedOn: string,
-  { data = trainedOn, whole, reversed }: Test,
-  note: Note,
-): Promise<Row[]> {
-  const rows: Row[] = [];
-  for (const split of whole ? (['train', 'valid', 'test'] as const) : (['test'] as const))
-    rows.push(...(await splitRows(task, data, split, note)));
-  return reversed ? rows.map(swapped) : rows;
+export interface Job {
+  run: PaperRun;
+  /** Those that it has no predictions for yet. */
+  tests: Test[];
 }
 
-function fileFor({ data, whole, reversed, decoding }: Test): string {
-  const parts = ['predictions', whole && 'all', data, reversed && 'reversed', decoding === 'constrained' && decoding];
-  return `${parts.filter(Boolean).join('-')}.jsonl`;
+type Kind = 'encoder' | 'decoder';
+
+async function kindOf(model: string, note: Note): Promise<Kind> {
+  const known = knownModel(model)?.[1];
+  if (known) return [MODELS.gpt2, MODELS.distilgpt2].includes(known) ? 'decoder' : 'encoder';
+  const source = await required(modelFolder(model, note), 'config.json');
+  return architectureOf(await readJson(source, Config), source.name).pair ? 'encoder' : 'decoder';
 }
 
-const Fields = z.record(z.string(), z.unknown());
+/** The chosen rows, with the user's models and data in place of the paper's, and what the table has to say of that. */
+async function adapt(table: Table, { rows: names, model: models = [], data }: Request, note: Note) {
+  const chosen = selectRows(table, names);
+  const swaps = new Map<Kind, string>();
+  for (const model of models) swaps.set(await kindOf(model, note), model);
+  const used = new Set<Kind>();
+  const rows: TableRow[] = [];
+  for (const { experiment, majority, test, ...row } of chosen) {
+    const kind = experiment && (await kindOf(experiment.model, note));
+    if (kind) used.add(kind);
+    rows.push({
+      ...row,
+      experiment: kind && { ...experiment, model: swaps.get(kind) ?? experiment.model, data: data ?? experiment.data },
+      majority: majority && (data ?? majority),
+      test: { ...test, data: test.data && (data ?? test.data) },
+    });
+  }
+  const caveats = [...swaps].map(([kind, model]) => {
+    if (!used.has(kind))
+      throw new InputError(
+        `${model} is ${kind === 'encoder' ? 'an' : 'a'} ${kind}, and none of these rows runs on one.`,
+      );
+    return `Ours are from ${model}, in place of the paper's ${kind}.`;
+  });
+  return { rows, caveats: [...caveats, ...(data ? [`Ours are on the data set ${data}, not the paper's.`] : [])] };
+}
 
-export class RunFolder {
-  private readonly store: Store;
-  private readonly task: Task;
+export class Reproduction {
+  /** `given` are settings for every run. */
+  static async plan(table: Table, request: Request, given: Given, note: Note): Promise<Reproduction> {
+    const { rows, caveats } = await adapt(table, request, note);
+    if (describeChanges(given)) caveats.push(`Ours have ${describeChanges(given)}.`);
+    const runsOf = ({ experiment }: TableRow) =>
+      experiment
+        ? range(request.seeds).map((seed) => new PaperRun(request.out, planRun(experiment, seed, given), note))
+        : [];
+    return new Reproduction(table, new Map(rows.map((row) => [row, runsOf(row)])), caveats, note);
+  }
 
-  constructor(
-    out: string,
-    readonly plan: PlannedRun,
+  private constructor(
+    private readonly table: Table,
+    private readonly runs: Map<TableRow, PaperRun[]>,
+    /** How our runs differ from the paper's. */
+    readonly caveats: string[],
     private readonly note: Note,
-  ) {
-    this.store = diskStore(join(out, plan.name));
-    this.task = TASKS[plan.task];
-  }
+  ) {}
 
-  /** Throws if the folder holds another run than the planned one. */
-  async finished(): Promise<boolean> {
-    const { store, task, plan } = this;
-    const manifest = await readManifest(store);
-    if (!manifest) return false;
-    const had: Record<string, unknown> = { ...manifest.inputs, ...task.schema.safeParse(manifest.settings).data };
-    const wanted = { ...checkGiven(task.schema, plan.settings), set: undefined, ...plan.inputs };
-    const changed = Object.entries(wanted).find(([key, value]) => !INCIDENTAL.includes(key) && had[key] !== value);
-    if (!changed) return Boolean(await store.open(RESULT));
-    const [key, value] = changed;
-    throw new InputError(
-      `${store.name} was trained with ${key} ${had[key] ?? 'unset'}, not ${value ?? 'unset'}. Choose another --out, or delete it.`,
-    );
-  }
-
-  /** The seconds of training that are left. */
-  async estimate(device: Device, rates: Rates): Promise<number> {
-    if (await this.finished()) return 0;
-    const { checkpoint, data } = await this.material();
-    const settings = resolveSettings(this.task, checkpoint, checkGiven(this.task.schema, this.plan.settings));
-    const { steps, seconds } = await estimateRun(device, rates, this.task, checkpoint, settings, data);
-    const log = await this.store.open(LOG);
-    const done = log ? (await readText(log)).split('\n').length - 1 : 0;
-    return seconds * Math.max(0, 1 - done / steps);
-  }
-
-  /** Starts the run, continues it, or does nothing. */
-  async train(device: Device, hooks: Hooks): Promise<void> {
-    if (await this.finished()) return;
-    const { inputs, settings } = this.plan;
-    const { kernels } = device;
-    const material = await this.material();
-    await withRunFolder(this.store.name, true, (store) =>
-      train(device, this.task, { ...material, store, settings, inputs, ...hooks }),
-    );
-    // A resumed run brings its own.
-    device.kernels = kernels;
-    device.pool.trim();
-  }
-
-  async predictions(test: Test): Promise<object[] | undefined> {
-    const source = (await this.finished()) ? await this.store.open(fileFor(test)) : undefined;
-    return (
-      source &&
-      (await readText(source))
-        .trimEnd()
-        .split('\n')
-        .map((line) => parseJson(line, Fields, source.name))
-    );
-  }
-
-  async predict(device: Device, test: Test, signal?: AbortSignal): Promise<void> {
-    if (await this.predictions(test)) return;
-    const rows = await testRows(this.task, this.plan.inputs.data, test, this.note);
-    const { precision, maxTokens } = this.plan.settings;
-    const predictor = await (await openRun(this.store)).load(device, { decoding: test.decoding, precision, maxTokens });
-    try {
-      const lines = (await predictor.predict(rows, { signal })).map((prediction) => `${JSON.stringify(prediction)}\n`);
-      await this.store.write(fileFor(test), lines.join(''));
-    } finally {
-      predictor.dispose();
-      device.pool.trim();
+  /** Shards are dealt whatever is on disk, so that every machine deals them alike. */
+  async jobs(inShard: (position: number) => boolean): Promise<Job[]> {
+    const jobs = new Map<string, Job>();
+    for (const [{ test }, runs] of this.runs) {
+      for (const run of runs) {
+        const job = jobs.get(run.plan.name) ?? { run, tests: [] };
+        jobs.set(run.plan.name, job);
+        if (!(await run.predictions(test))) job.tests.push(test);
+      }
     }
+    return [...jobs.values()].filter(({ tests }, position) => inShard(position) && tests.length);
   }
 
-  private async material() {
-    const { task, plan, note } = this;
-    const data = {
-      train: await splitRows(task, plan.inputs.data, 'train', note),
-      valid: await splitRows(task, plan.inputs.data, 'valid', note),
-    };
-    return { checkpoint: await openCheckpoint(modelFolder(plan.inputs.model, note)), data };
+  async lines(): Promise<Line[]> {
+    const { table, note } = this;
+    const task = TASKS[table.task];
+    const lines: Line[] = [];
+    for (const [row, runs] of this.runs) {
+      const answers = [];
+      for (const run of runs) {
+        const predictions = await run.predictions(row.test);
+        if (predictions) answers.push({ run: run.plan.name, predictions });
+      }
+      const data = answers.length ? row.experiment?.data : row.majority;
+      const tested = data ? await testRows(task, data, row.test, note) : [];
+      if (row.majority) {
+        const trained: CortRow[] = await splitRows(task, row.majority, 'train', note);
+        const count = (opinion: string) => trained.filter(({ label }) => label === opinion).length;
+        const [label] = OPINIONS.toSorted((a, b) => count(b) - count(a));
+        answers.push({ run: '', predictions: tested.map(() => ({ label })) });
+      }
+      const short = answers.find(({ predictions }) => predictions.length !== tested.length);
+      if (short)
+        throw new InputError(
+          `The predictions of ${short.run} do not have a line for each of ${tested.length} test rows. Delete them.`,
+        );
+      lines.push(lineOf(table, row, task, tested, answers));
+    }
+    return lines;
   }
 }
