@@ -5,7 +5,7 @@ import { benchCase } from '../bench/measure';
 import { InputError } from '../errors';
 import type { Device, Precision } from '../gpu/device';
 import { type Job, Reproduction, type Request } from '../node/reproduction';
-import { sum } from '../numbers';
+import { range, sum } from '../numbers';
 import { markdownOf } from '../tasks/reproduce/report';
 import { TABLES } from '../tasks/reproduce/tables';
 import { TASKS } from '../tasks/run';
@@ -33,11 +33,11 @@ interface Options extends Request, RuntimeOptions {
 }
 
 async function announceTime(device: Device, jobs: Job[], precision: Precision): Promise<void> {
-  const product = await benchCase(device, { ...matmulCase('nt', [512, 3072, 768]), forwardOnly: true }, { precision });
-  const rates = {
-    gflops: product.forward.gflops,
-    gbps: (await benchCase(device, adamwCase([3072, 1024]))).forward.gbps,
-  };
+  // The best of three, since one short measurement can be far too low.
+  const product = { ...matmulCase('nt', [1100, 3072, 768]), forwardOnly: true };
+  let gflops = 0;
+  for (const _ of range(3)) gflops = Math.max(gflops, (await benchCase(device, product, { precision })).forward.gflops);
+  const rates = { gflops, gbps: (await benchCase(device, adamwCase([3072, 1024]))).forward.gbps };
   const seconds: number[] = [];
   for (const { run } of jobs) seconds.push(await run.estimate(device, rates));
   note(`About ${formatDuration(sum(seconds))} of training:`);

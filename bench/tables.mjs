@@ -1,0 +1,21 @@
+// Rewrites the tables at the end of docs/papers.md from the runs in bench/results/papers.
+//
+//   npm run build && node bench/tables.mjs
+
+import { execFileSync } from 'node:child_process';
+import { readFileSync, writeFileSync } from 'node:fs';
+
+const [PAGE, HEADING] = ['docs/papers.md', '## The tables\n'];
+const minilm = ['--model', 'sentence-transformers/all-MiniLM-L6-v2'];
+const TABLES = [
+  ...['cort-2', 'cort-3', 'cort-4', 'cort-5', 'cort-6', 'gcre-2', 'gcre-3', 'gcre-4', 'gcre-5'].map((name) => [name]),
+  ['cort-2', '--rows', 'multi-stage/camera', ...minilm],
+  ['cort-3', '--rows', 'multi-stage', ...minilm],
+  ['gcre-2', '--rows', 'tagger/camera,crf/camera', ...minilm],
+];
+
+const report = (args) =>
+  execFileSync(process.execPath, ['dist/cli.js', 'reproduce', ...args, '--report', '--out', 'bench/results/papers'], {
+    encoding: 'utf8',
+  });
+writeFileSync(PAGE, [readFileSync(PAGE, 'utf8').split(HEADING)[0] + HEADING, ...TABLES.map(report)].join('\n'));
