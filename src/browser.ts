@@ -1,8 +1,7 @@
 /// <reference types="@webgpu/types" preserve="true" />
 
-// Everything that needs no Node, in three layers. index.ts adds adapters, disks and the hub.
+// Everything that needs no Node. index.ts adds adapters, disks and the hub.
 
-// The engine
 export { backward, gradientOf, noGrad, record, scope } from './autograd/tape';
 export { type DType, empty, type Shape, Tensor, tensor, variable } from './autograd/tensor';
 export type { Case } from './bench/case';
@@ -11,7 +10,6 @@ export { checkCase } from './bench/check';
 export { benchCase, type Timing } from './bench/measure';
 export * as scalar from './bench/scalar';
 export { InputError, RunError } from './errors';
-// Models
 export { type ByteSource, type Folder, type Store, sourceOf, urlFolder } from './formats/files';
 export { readSafetensors } from './formats/safetensors';
 export { Device, type Precision } from './gpu/device';
@@ -35,7 +33,6 @@ export { launch, launchElements, launchRows } from './ops/launch';
 export { layerNorm } from './ops/layernorm';
 export { matmul } from './ops/matmul';
 export { softmax } from './ops/softmax';
-// Tasks
 export {
   type Analysts,
   type AnalyzeOptions,

@@ -11,6 +11,16 @@ export function joined<Item>(lists: readonly (readonly Item[])[]): Item[] {
   return items;
 }
 
+/** Groups come in the order of their first items. */
+export function groupBy<Item>(items: readonly Item[], keyOf: (item: Item) => string): Item[][] {
+  const groups = new Map<string, Item[]>();
+  for (const item of items) {
+    const key = keyOf(item);
+    if (!groups.get(key)?.push(item)) groups.set(key, [item]);
+  }
+  return [...groups.values()];
+}
+
 export const sum = (values: readonly number[]): number => values.reduce((total, value) => total + value, 0);
 
 export const product = (values: readonly number[]): number => values.reduce((total, value) => total * value, 1);

@@ -2,7 +2,7 @@
 
 import type { Device, Step, StepRunner } from '../gpu/device';
 import { profile, type Sample } from '../gpu/profiler';
-import { sum } from '../numbers';
+import { groupBy, sum } from '../numbers';
 
 export interface TimedStep {
   tokens: number;
@@ -68,13 +68,9 @@ const totalOf = (samples: Sample[], key: 'ms' | 'flops' | 'bytes') => sum(sample
 /** Calls and times are means per profiled step. */
 function grouped(steps: TimedStep[], keyOf: (sample: Sample) => { kernel: string; shape?: string }) {
   const samples = steps.flatMap((step) => step.samples);
-  const groups = new Map<string, Sample[]>();
-  for (const sample of samples) {
-    const key = JSON.stringify(keyOf(sample));
-    if (!groups.get(key)?.push(sample)) groups.set(key, [sample]);
-  }
+  const groups = groupBy(samples, (sample) => JSON.stringify(keyOf(sample)));
   const all = totalOf(samples, 'ms');
-  const lines = [...groups.values()].map((own) => {
+  const lines = groups.map((own) => {
     const ms = totalOf(own, 'ms');
     const rates = { gflops: totalOf(own, 'flops') / ms / 1e6, gbps: totalOf(own, 'bytes') / ms / 1e6 };
     return { ...keyOf(own[0]), calls: own.length / steps.length, ms: ms / steps.length, share: ms / all, ...rates };

@@ -14,6 +14,7 @@ import { cortModel } from '../tasks/cort/model';
 import type { CortExample } from '../tasks/cort/prompt';
 import { OPINIONS } from '../tasks/cort/rows';
 import { CortSettings } from '../tasks/cort/settings';
+import { DEFAULT_MAX_TOKENS } from '../train/settings';
 import { takeStep } from '../train/step';
 import type { Context } from './benchmark';
 
@@ -118,7 +119,9 @@ export function gcreStep(context: Context, lengths: readonly number[]) {
       const labels = ids.map((_, i) => (i < ids.length - terms ? undefined : ids[i - 1]));
       return { ids, labels, tokens: ids.length, terms, truncated: false };
     });
-    return { run: () => takeStep(optimizer(), examples, (part) => languageLoss(body, head, part), LR, 4096) };
+    return {
+      run: () => takeStep(optimizer(), examples, (part) => languageLoss(body, head, part), LR, DEFAULT_MAX_TOKENS),
+    };
   });
 }
 

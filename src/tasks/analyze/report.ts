@@ -1,5 +1,6 @@
 // One self-contained HTML page, with no script: which target beats which on what aspect, each count opening its sentences.
 
+import { groupBy } from '../../numbers';
 import { escapeMarkup } from '../../text/markup';
 import type { Comparison, Span } from './analyze';
 
@@ -52,9 +53,7 @@ function highlighted(comparison: Comparison): string {
 }
 
 function grouped<Item>(items: Item[], keyOf: (item: Item) => string): Item[][] {
-  const groups = new Map<string, Item[]>();
-  for (const item of items) if (!groups.get(keyOf(item))?.push(item)) groups.set(keyOf(item), [item]);
-  return [...groups.values()].sort((a, b) => b.length - a.length);
+  return groupBy(items, keyOf).sort((a, b) => b.length - a.length);
 }
 
 const findingOf = (evidence: Comparison[]): Finding => ({

@@ -2,7 +2,7 @@
 
 import { InputError } from '../../errors';
 import { Random } from '../../nn/random';
-import { quantile, range, sum } from '../../numbers';
+import { groupBy, quantile, range, sum } from '../../numbers';
 import type { Row, Scores, Task } from '../../train/task';
 import type { Table, TableRow } from './tables';
 
@@ -53,9 +53,7 @@ const named = (metrics: string[], figure: (metric: string, index: number) => num
 
 /** A percentile bootstrap. It draws whole sentences, since rows that share one are not independent. */
 export function interval(rows: Row[], score: (indices: number[]) => number): [number, number] {
-  const bySentence = new Map<string, number[]>();
-  for (const [i, { sentence }] of rows.entries()) if (!bySentence.get(sentence)?.push(i)) bySentence.set(sentence, [i]);
-  const groups = [...bySentence.values()];
+  const groups = groupBy(range(rows.length), (i) => rows[i].sentence);
   const random = new Random('bootstrap');
   const scores = range(RESAMPLES).map(() => score(groups.flatMap(() => groups[random.below(groups.length)])));
   return [quantile(scores, 0.025), quantile(scores, 0.975)];
