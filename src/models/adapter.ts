@@ -36,7 +36,8 @@ export async function saveAdapter(
 ): Promise<void> {
   const { folder, architecture } = base;
   const { path = folder.name, revision = null } = folder.origin?.() ?? {};
-  const layers = parameters.slots.filter(isAdapter).map(({ name }) => name.replace(/^.*\.\d+\.|\.lora_.*$/g, ''));
+  // PEFT matches the ends of names. These start at the block's number.
+  const layers = parameters.slots.filter(isAdapter).map(({ name }) => name.replace(/^\D*|\.lora_.*$/g, ''));
   const config = {
     peft_type: 'LORA',
     task_type: architecture.pair ? 'FEATURE_EXTRACTION' : 'CAUSAL_LM',

@@ -21,8 +21,7 @@ export function linear(
   const weight = parameters.add(named('weight'), form === 'nt' ? [outputs, inputs] : [inputs, outputs], 'matrix');
   const bias = parameters.add(named('bias'), [outputs], 'bias');
   const plain: Linear = (x, options) => matmul(x, weight, { form, bias, ...options });
-  const { declaringPretrained, lora } = parameters;
-  return declaringPretrained && lora ? adapted(plain, parameters, lora, [names].flat(), weight, form) : plain;
+  return parameters.declaringPretrained ? adapted(plain, parameters, [names].flat(), weight, form) : plain;
 }
 
 export function norm(parameters: Parameters, name: string, width: number, eps: number): Norm {

@@ -9,17 +9,19 @@ import { gelu } from '../ops/gelu';
 import { gemm } from '../ops/gemm/gemm';
 import { matmul } from '../ops/matmul';
 import type { Linear } from './layers';
-import type { Lora, Parameters } from './parameters';
+import type { Parameters } from './parameters';
 
 /** `names` are the layers that `weight` fuses. Each has an adapter of its own. */
 export function adapted(
   plain: Linear,
   parameters: Parameters,
-  { rank, alpha }: Lora,
   names: string[],
   weight: Tensor,
   form: 'nt' | 'nn',
 ): Linear {
+  if (!parameters.lora) return plain;
+  const { rank, alpha, firstBlock = 0 } = parameters.lora;
+  if (Number(names[0].match(/\.(\d+)\./)?.[1]) < firstBlock) return plain;
   const parts = names.length;
   const [width, inputs] = form === 'nt' ? weight.shape : weight.shape.toReversed();
   const down = parameters.add(

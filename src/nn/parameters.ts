@@ -88,6 +88,8 @@ export interface ParameterOptions {
 export interface Lora {
   rank: number;
   alpha: number;
+  /** Blocks before this one get no adapters. */
+  firstBlock?: number;
 }
 
 export const isAdapter = ({ role }: Slot): boolean => role === 'down' || role === 'up';

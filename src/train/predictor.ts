@@ -48,7 +48,9 @@ export class Predictor<
     { trainable = false } = {},
   ): Promise<Predictor<S, R, E, Prediction>> {
     const tokenizer = await Tokenizer.load(checkpoint.folder, checkpoint.architecture.vocabularySize);
-    const lora = settings.lora ? { rank: settings.lora, alpha: settings.loraAlpha ?? 2 * settings.lora } : undefined;
+    const { layers } = checkpoint.architecture;
+    const { lora: rank, loraAlpha, loraLayers = layers } = settings;
+    const lora = rank ? { rank, alpha: loraAlpha ?? 2 * rank, firstBlock: layers - loraLayers } : undefined;
     return new Predictor(
       new Parameters(device, { precision: device.resolve(settings.precision), trainable, lora }),
       task,

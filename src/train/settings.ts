@@ -45,6 +45,8 @@ export const TrainSettings = RuntimeSettings.extend({
   lora: count(1024).optional(),
   /** By default, twice the rank. */
   loraAlpha: numeric(z.number().positive()).optional(),
+  /** How many of the last layers get adapters; by default all. The backward pass stops below them. */
+  loraLayers: count(1024).optional(),
   checkpointMinutes: weight.default(10),
 });
 export type TrainSettings = z.output<typeof TrainSettings>;
