@@ -95,10 +95,8 @@ async function race(contest, task, rivals) {
   }
   const [ms, ...others] = times.map((list) => list.sort((a, b) => a - b)[list.length >> 1]);
   for (const [i, { name, peakMiB }] of entrants.slice(1).entries()) {
-    const memory = (await peakMiB?.()) && {
-      MiB: Math.round(device.pool.peakBytes / 2 ** 20),
-      peerMiB: await peakMiB(),
-    };
+    const peerMiB = await peakMiB?.();
+    const memory = peerMiB && { MiB: Math.round(device.pool.peakBytes / 2 ** 20), peerMiB };
     report({ contest, ...task.line, peer: name, ms, peerMs: others[i], speedup: others[i] / ms, ...memory });
   }
   for (const { dispose } of entrants) await dispose();

@@ -25,7 +25,7 @@ interface Options<Shape> {
 }
 
 /** Gives `name.forward` and `name.backward` or, if there is only the first, `name`. */
-export function kernelBenchmark<Shape extends readonly number[]>(name: string, options: Options<Shape>): Benchmark {
+function kernelBenchmark<Shape extends readonly number[]>(name: string, options: Options<Shape>): Benchmark {
   const { axes, shapes, make, forwardOnly, elements = product } = options;
   const { variant = ({ device }) => (device.kernels.subgroup ? 'subgroups' : 'barriers') } = options;
   const names = forwardOnly ? [name] : [`${name}.forward`, `${name}.backward`];

@@ -3,9 +3,9 @@
 import { backward, scope } from '../autograd/tape';
 import { variable } from '../autograd/tensor';
 import type { Device } from '../gpu/device';
-import { profile, type Sample } from '../gpu/profiler';
+import { profile, type Sample, total } from '../gpu/profiler';
 import { Random } from '../nn/random';
-import { quantile, range, sum } from '../numbers';
+import { quantile, range } from '../numbers';
 import { type Case, draw, upload, uploadInputs } from './case';
 import { type CheckOptions, checkCase } from './check';
 
@@ -25,10 +25,10 @@ export interface Timing {
 const OVERHEAD = /^matmul\/(copy|pack|join)$/;
 
 /** `samples` are those of one run. */
-export function timingOf(times: number[], samples: Pick<Sample, 'kernel' | 'flops' | 'bytes'>[]): Timing {
+export function timingOf(times: number[], samples: Sample[]): Timing {
   const useful = samples.filter(({ kernel }) => !OVERHEAD.test(kernel));
   const [minMs, low, ms, high, maxMs] = range(5).map((quarter) => quantile(times, quarter / 4));
-  const rate = (key: 'flops' | 'bytes') => sum(useful.map((sample) => sample[key])) / ms / 1e6;
+  const rate = (key: 'flops' | 'bytes') => total(useful, key) / ms / 1e6;
   return {
     ms,
     minMs,
@@ -43,8 +43,6 @@ export function timingOf(times: number[], samples: Pick<Sample, 'kernel' | 'flop
 const BUDGET_MS = 250;
 const RUNS = { fewest: 5, most: 51 };
 
-const totalMs = (samples: Sample[]) => sum(samples.map(({ ms }) => ms));
-
 /** Each run's dispatches. The runs are submitted together, so that a GPU's clocks do not drop between them. */
 export async function repeat(
   device: Device,
@@ -53,13 +51,17 @@ export async function repeat(
 ): Promise<Sample[][]> {
   const once = () => scope(device, () => void work());
   const first = await profile(device, once);
-  if (totalMs(first) > limitMs) return [first];
-  const runs = Math.max(RUNS.fewest, Math.min(RUNS.most, Math.floor(BUDGET_MS / totalMs(first))));
+  if (total(first, 'ms') > limitMs) return [first];
+  const runs = Math.max(RUNS.fewest, Math.min(RUNS.most, Math.floor(BUDGET_MS / total(first, 'ms'))));
   const samples = await profile(device, () => range(runs).forEach(once));
   return range(runs).map((run) => samples.slice(run * first.length, (run + 1) * first.length));
 }
 
-export const timingOfRuns = (runs: Sample[][]): Timing => timingOf(runs.map(totalMs), runs[0]);
+export const timingOfRuns = (runs: Sample[][]): Timing =>
+  timingOf(
+    runs.map((run) => total(run, 'ms')),
+    runs[0],
+  );
 
 export interface BenchOptions extends Omit<CheckOptions, 'sampled'> {
   /** Work that takes longer than this is timed only once. */

@@ -4,7 +4,7 @@ import { RunError } from '../errors';
 import { type Folder, required } from '../formats/files';
 import { readSafetensors } from '../formats/safetensors';
 import { chooseKernels } from '../gpu/choice';
-import { profile, type Sample } from '../gpu/profiler';
+import { profile, type Sample, total } from '../gpu/profiler';
 import { openCheckpoint } from '../models/checkpoint';
 import { product, range, sum } from '../numbers';
 import { verify } from '../tasks/verify/verify';
@@ -24,9 +24,9 @@ export async function wallTimes(work: () => Promise<unknown>): Promise<number[]>
   return times;
 }
 
-export function outsideMatmul(samples: Sample[]): number {
-  const ms = (some: Sample[]) => sum(some.map((sample) => sample.ms));
-  return ms(samples.filter(({ kernel }) => !kernel.startsWith('matmul/'))) / ms(samples);
+function outsideMatmul(samples: Sample[]): number {
+  const others = samples.filter(({ kernel }) => !kernel.startsWith('matmul/'));
+  return total(others, 'ms') / total(samples, 'ms');
 }
 
 /** Seeded weights have no stored outputs, so the same code is checked on the family's small reference checkpoint. */

@@ -1,7 +1,7 @@
 // Profiles the steps of a command, and sums them up.
 
 import type { Device, Step, StepRunner } from '../gpu/device';
-import { profile, type Sample } from '../gpu/profiler';
+import { profile, type Sample, total } from '../gpu/profiler';
 import { groupBy, sum } from '../numbers';
 
 export interface TimedStep {
@@ -63,16 +63,14 @@ export class StepProfile {
 
 const meanOf = (steps: TimedStep[], figure: (step: TimedStep) => number) => sum(steps.map(figure)) / steps.length;
 
-const totalOf = (samples: Sample[], key: 'ms' | 'flops' | 'bytes') => sum(samples.map((sample) => sample[key]));
-
 /** Calls and times are means per profiled step. */
 function grouped(steps: TimedStep[], keyOf: (sample: Sample) => { kernel: string; shape?: string }) {
   const samples = steps.flatMap((step) => step.samples);
   const groups = groupBy(samples, (sample) => JSON.stringify(keyOf(sample)));
-  const all = totalOf(samples, 'ms');
+  const all = total(samples, 'ms');
   const lines = groups.map((own) => {
-    const ms = totalOf(own, 'ms');
-    const rates = { gflops: totalOf(own, 'flops') / ms / 1e6, gbps: totalOf(own, 'bytes') / ms / 1e6 };
+    const ms = total(own, 'ms');
+    const rates = { gflops: total(own, 'flops') / ms / 1e6, gbps: total(own, 'bytes') / ms / 1e6 };
     return { ...keyOf(own[0]), calls: own.length / steps.length, ms: ms / steps.length, share: ms / all, ...rates };
   });
   return lines.sort((a, b) => b.ms - a.ms);
@@ -88,7 +86,7 @@ export function summarise({ profiled, unprofiled }: StepProfile) {
   return {
     profiled: {
       ...means(profiled),
-      gpuMs: meanOf(profiled, ({ samples }) => totalOf(samples, 'ms')),
+      gpuMs: meanOf(profiled, ({ samples }) => total(samples, 'ms')),
       dispatches: meanOf(profiled, ({ samples }) => samples.length),
     },
     unprofiled: unprofiled.length ? means(unprofiled) : undefined,

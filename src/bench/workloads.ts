@@ -33,7 +33,7 @@ export const robertaConfig = (layers = 12) => ({
   layer_norm_eps: 1e-5,
 });
 
-export const gpt2Config = (layers = 12) => ({ model_type: 'gpt2', n_layer: layers });
+const gpt2Config = (layers = 12) => ({ model_type: 'gpt2', n_layer: layers });
 
 export const NEW_TOKENS = 32;
 const LR = 1e-5;

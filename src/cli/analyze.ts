@@ -1,74 +1,16 @@
 import { basename } from 'node:path';
 import { setFlagsFromString } from 'node:v8';
 import { Command, Option } from 'commander';
-import Papa from 'papaparse';
 import { InputError } from '../errors';
 import { peek } from '../formats/blocks';
+import { openAnalysts } from '../node/analysts';
 import { streamFile } from '../node/disk';
-import { openRun } from '../node/runs';
-import { analyze, type Comparison, type Document, type Tally } from '../tasks/analyze/analyze';
+import { analyze, type Document, type Tally } from '../tasks/analyze/analyze';
 import { readDocuments } from '../tasks/analyze/documents';
-import { htmlReport } from '../tasks/analyze/report';
-import { cort } from '../tasks/cort/task';
-import { gcre } from '../tasks/gcre/task';
 import { checkGiven, RuntimeSettings } from '../train/settings';
-import { note, print, printable, type RuntimeOptions, shardOption, withDevice, withRuntimeOptions } from './shell';
-
-type Comparisons = AsyncIterable<Comparison>;
-
-/** Columns have fixed widths, since rows are printed as they come. */
-async function* table(comparisons: Comparisons) {
-  const widths = [8, 22, 7, 22, 18];
-  const line = (cells: string[]) =>
-    printable(cells.map((cell, i) => cell.replace(/\s+/g, ' ').padEnd(widths[i] ?? 0)).join('  '));
-  yield line(['document', 'target', 'is', 'than', 'in', 'score']);
-  for await (const { document, targets, aspect, opinion, score } of comparisons) {
-    const [first, second, topic] = [...targets, aspect].map((span) => span?.text ?? '-');
-    yield line([String(document), first, opinion, second, topic, score.toFixed(2)]);
-  }
-}
-
-async function* jsonl(comparisons: Comparisons) {
-  // JSON leaves these control characters bare, and a terminal obeys them.
-  const escaped = (mark: string) => `\\u${mark.charCodeAt(0).toString(16).padStart(4, '0')}`;
-  for await (const comparison of comparisons)
-    yield JSON.stringify(comparison).replace(/[\x7f-\x9f\u202a-\u202e\u2066-\u2069]/g, escaped);
-}
-
-async function* csv(comparisons: Comparisons) {
-  const line = (cells: unknown[]) =>
-    Papa.unparse([cells.map((cell) => (typeof cell === 'string' ? printable(cell.replace(/\r?\n|\t/g, ' ')) : cell))], {
-      escapeFormulae: true,
-    });
-  const elements = ['target1', 'target2', 'aspect'];
-  yield line([
-    'document',
-    'sentence',
-    ...elements,
-    'opinion',
-    'score',
-    ...elements.flatMap((name) => [`${name}_start`, `${name}_end`]),
-  ]);
-  for await (const { document, sentence, targets, aspect, opinion, score } of comparisons) {
-    const spans = [...targets, aspect];
-    yield line([
-      document,
-      sentence,
-      ...spans.map((span) => span?.text),
-      opinion,
-      score,
-      ...spans.flatMap((span) => [span?.start, span?.end]),
-    ]);
-  }
-}
-
-async function* html(comparisons: Comparisons, source: string) {
-  const all: Comparison[] = [];
-  for await (const comparison of comparisons) all.push(comparison);
-  for (const piece of htmlReport(source, all)) yield printable(piece.replace(/[\t\r]/g, ' '));
-}
-
-const FORMATS = { table, jsonl, csv, html };
+import { FORMATS } from './comparisons';
+import { type RuntimeOptions, shardOption, withRuntimeOptions } from './options';
+import { note, print, withDevice } from './shell';
 
 interface Options extends RuntimeOptions {
   text?: string;
@@ -76,8 +18,8 @@ interface Options extends RuntimeOptions {
   column?: string;
   id?: string;
   shard?: (position: number) => boolean;
-  cort: string;
-  gcre: string;
+  cort?: string;
+  gcre?: string;
 }
 
 async function* documentsOf(file: string | undefined, options: Options): AsyncGenerator<Document> {
@@ -102,17 +44,12 @@ async function run(file: string | undefined, options: Options): Promise<void> {
   // V8 would let garbage reach four times what is in use, so that a long stream took more memory than a short one.
   setFlagsFromString('--heap-growing-percent=25');
   const given = checkGiven(RuntimeSettings, { precision: options.precision, maxTokens: options.maxTokens });
-  const runs = { cort: await openRun(options.cort, cort, note), gcre: await openRun(options.gcre, gcre, note) };
-  // A wrong column shows in the first document, before the GPU starts.
+  // A wrong column shows in the first document, before any model is downloaded.
   const [, documents] = await peek(documentsOf(file, options));
+  const runs = await openAnalysts(options, note);
 
   await withDevice(options, async (device) => {
-    // Only a filter's relations all have spans.
-    const decoding = runs.gcre.settings.decoding === 'free' ? 'filter' : undefined;
-    const analysts = {
-      cort: await runs.cort.load(device, given),
-      gcre: await runs.gcre.load(device, { ...given, decoding }),
-    };
+    const analysts = await runs.load(device, given);
     let [total, shownAt] = [{ documents: 0, sentences: 0, comparisons: 0, incomplete: 0 }, performance.now()];
     const onProgress = (tally: Tally) => {
       total = tally;
@@ -141,6 +78,6 @@ export const analyzeCommand = withRuntimeOptions(
     .option('--column <name>', "the table's column of text")
     .option('--id <name>', 'the column that names each document')
     .addOption(shardOption('documents'))
-    .requiredOption('--cort <run>', 'the classifier: a folder that train cort wrote')
-    .requiredOption('--gcre <run>', 'the extractor: a folder that train gcre wrote'),
+    .option('--cort <run>', 'a folder that train cort wrote, in place of the shipped classifier')
+    .option('--gcre <run>', 'a folder that train gcre wrote, in place of the shipped extractor'),
 ).action(run);

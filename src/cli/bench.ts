@@ -14,8 +14,9 @@ import { coldStart } from '../node/cold-start';
 import { diskStore, openFile, writeAtomically } from '../node/disk';
 import { packagePath } from '../node/paths';
 import { describeDevice } from './devices';
-import { figure, percent } from './progress';
-import { deviceOption, formatTable, note, precisionOption, print, printJson, wholeNumber, withDevice } from './shell';
+import { figure, formatTable, percent } from './format';
+import { deviceOption, precisionOption, wholeNumber } from './options';
+import { note, print, printJson, withDevice } from './shell';
 import { dumpWgsl, wgslOption } from './wgsl';
 
 interface Options {

@@ -2,7 +2,9 @@ import { Command } from 'commander';
 import type { Device } from '../gpu/device';
 import { findAdapters, pickAdapter } from '../node/dawn';
 import { openDevice } from '../node/device';
-import { deviceOption, formatTable, note, print, printJson } from './shell';
+import { formatTable } from './format';
+import { deviceOption } from './options';
+import { note, print, printJson } from './shell';
 
 export function describeDevice(device: Device) {
   const { name, driver, toggles, cpu, kernels, bindingLimit } = device;

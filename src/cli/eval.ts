@@ -3,8 +3,8 @@ import { InputError } from '../errors';
 import { openDataset } from '../node/datasets';
 import { openFile } from '../node/disk';
 import { swapped } from '../tasks/cort/rows';
-import { scoreEntries } from './progress';
-import { formatTable, note, PLAIN } from './shell';
+import { formatTable, scoreEntries } from './format';
+import { note, PLAIN } from './shell';
 import { noteTruncated, type TrainedOptions, withRun, withTrainedOptions } from './trained';
 
 interface Options extends TrainedOptions {
@@ -25,9 +25,9 @@ export const evalCommand = (shell = PLAIN) =>
   withTrainedOptions(
     new Command('eval')
       .description('score a run on labelled rows')
-      .argument('<run>', 'a folder that train wrote')
+      .argument('<run>', 'a folder that train wrote, or cort or gcre for a shipped adapter')
       .addOption(new Option('--data <name>', "a data set's test split").conflicts('test'))
-      .option('--test <file>', 'your own CSV, TSV or JSON Lines')
+      .option('--test <file>', 'your own CSV, TSV, JSON Lines or xlsx')
       .option('--swap', "swap each row's targets, and flip its label")
       .option('--json', 'print JSON'),
   ).action((run: string, options: Options) =>

@@ -7,8 +7,8 @@ export const predictCommand = (shell = PLAIN) =>
   withTrainedOptions(
     new Command('predict')
       .description('print a line of JSON for each row of a table')
-      .argument('<run>', 'a folder that train wrote')
-      .argument('<file>', 'CSV, TSV or JSON Lines; - for standard input'),
+      .argument('<run>', 'a folder that train wrote, or cort or gcre for a shipped adapter')
+      .argument('<file>', 'CSV, TSV, JSON Lines or xlsx; - for standard input'),
   ).action((run: string, file: string, options: TrainedOptions) =>
     withRun(shell, run, { open: () => openFile(file), labelled: false }, options, async (predictor, rows) => {
       let truncated = 0;

@@ -5,9 +5,10 @@ import type { Device } from '../gpu/device';
 import { writeAtomically } from '../node/disk';
 import { describeDevice } from './devices';
 import { evalCommand } from './eval';
+import { figure, formatTable, percent } from './format';
+import { wholeNumber } from './options';
 import { predictCommand } from './predict';
-import { figure, percent } from './progress';
-import { formatTable, note, print, printJson, type Shell, wholeNumber, withDevice } from './shell';
+import { note, print, printJson, type Shell, withDevice } from './shell';
 import { trainCommand } from './train';
 import { dumpWgsl, wgslOption } from './wgsl';
 

@@ -3,7 +3,7 @@
 import { SingleBar } from 'cli-progress';
 import { sum } from '../numbers';
 import type { Progress } from '../train/loop';
-import type { Scores } from '../train/task';
+import { formatDuration } from './format';
 import { note } from './shell';
 
 type Step = Extract<Progress, { kind: 'step' }>;
@@ -11,28 +11,6 @@ type Step = Extract<Progress, { kind: 'step' }>;
 /** Loss and speed are means over this many steps. */
 const WINDOW = 20;
 const LINE_INTERVAL_MS = 10_000;
-
-/** At least three digits, and no exponent. */
-export const figure = (value: number): string => value.toFixed(value >= 100 ? 0 : value >= 10 ? 1 : value >= 1 ? 2 : 3);
-
-export const percent = (share: number): string => `${(100 * share).toFixed(share < 0.1 ? 1 : 0)}%`;
-
-export function formatDuration(seconds: number): string {
-  const whole = Math.round(seconds);
-  if (whole < 60) return `${whole}s`;
-  return whole < 3600
-    ? `${Math.floor(whole / 60)}m ${whole % 60}s`
-    : `${Math.floor(whole / 3600)}h ${Math.floor((whole % 3600) / 60)}m`;
-}
-
-/** Each figure as a name and a value. Those of a group, such as F1 per class, get the group's name first. */
-export function scoreEntries(scores: Scores): string[][] {
-  return Object.entries(scores).flatMap(([name, value]) => {
-    if (typeof value !== 'number')
-      return scoreEntries(value as Scores).map(([inner, text]) => [`${name}.${inner}`, text]);
-    return [[name, /^(rows|truncated|unfinished)$/.test(name) ? String(value) : value.toFixed(3)]];
-  });
-}
 
 export class ProgressDisplay {
   private readonly recent: Step[] = [];

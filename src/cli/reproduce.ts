@@ -10,19 +10,10 @@ import { markdownOf } from '../tasks/reproduce/report';
 import { TABLES } from '../tasks/reproduce/tables';
 import { TASKS } from '../tasks/run';
 import { checkGiven, type Given } from '../train/settings';
-import { formatDuration, ProgressDisplay } from './progress';
-import {
-  note,
-  print,
-  printJson,
-  type RuntimeOptions,
-  setOption,
-  shardOption,
-  wholeNumber,
-  withDevice,
-  withRuntimeOptions,
-} from './shell';
-import { untilSignalled } from './train';
+import { formatDuration } from './format';
+import { type RuntimeOptions, setOption, shardOption, wholeNumber, withRuntimeOptions } from './options';
+import { ProgressDisplay } from './progress';
+import { note, print, printJson, untilSignalled, withDevice } from './shell';
 
 interface Options extends Request, RuntimeOptions {
   precision?: Precision | 'auto';

@@ -6,7 +6,8 @@ import { openRun } from '../node/runs';
 import { swapped } from '../tasks/cort/rows';
 import { cort } from '../tasks/cort/task';
 import { TASKS } from '../tasks/run';
-import { formatTable, note, print, runProgram } from './shell';
+import { formatTable } from './format';
+import { note, print, runProgram } from './shell';
 import { runTraining } from './train';
 
 const MODEL = 'sentence-transformers/all-MiniLM-L6-v2';

@@ -1,4 +1,3 @@
-import { constants } from 'node:os';
 import { Argument, Command, Option } from 'commander';
 import { InputError } from '../errors';
 import type { Device } from '../gpu/device';
@@ -12,8 +11,10 @@ import { readManifest } from '../train/record';
 import { checkGiven, type Given } from '../train/settings';
 import type { Task } from '../train/task';
 import { readData, type TrainResult, train } from '../train/train';
-import { ProgressDisplay, scoreEntries } from './progress';
-import { formatTable, note, PLAIN, type RuntimeOptions, Stopped, setOption, withRuntimeOptions } from './shell';
+import { formatTable, scoreEntries } from './format';
+import { type RuntimeOptions, setOption, withRuntimeOptions } from './options';
+import { ProgressDisplay } from './progress';
+import { note, PLAIN, untilSignalled } from './shell';
 
 interface Inputs {
   model?: string;
@@ -32,24 +33,6 @@ async function openData(task: string, { data, train, valid }: Inputs) {
   if (data) return [await openDataset(data, 'train', { task, note }), await openDataset(data, 'valid', { task, note })];
   if (!train) throw new InputError('Name a data set with --data, or give your own table with --train.');
   return [await openFile(train), ...(valid ? [await openFile(valid)] : [])];
-}
-
-/** Turns SIGINT and SIGTERM into a request to stop. A repeat is ignored, since npm and shells pass one Ctrl-C on twice. */
-export async function untilSignalled<Result>(
-  cure: string,
-  work: (signal: AbortSignal) => Promise<Result>,
-): Promise<Result> {
-  const controller = new AbortController();
-  const stop = (name: 'SIGINT' | 'SIGTERM') => {
-    if (!controller.signal.aborted) note('\nStopping after this step, with a checkpoint.');
-    controller.abort(new Stopped(`Stopped. To continue, ${cure}.`, 128 + constants.signals[name]));
-  };
-  process.on('SIGINT', stop).on('SIGTERM', stop);
-  try {
-    return await work(controller.signal);
-  } finally {
-    process.off('SIGINT', stop).off('SIGTERM', stop);
-  }
 }
 
 /** Input is read and checked before the GPU starts. `after` runs on the same device. */
@@ -95,7 +78,7 @@ export const trainCommand = (shell = PLAIN) =>
           'valid',
         ]),
       )
-      .option('--train <file>', 'your own CSV, TSV or JSON Lines')
+      .option('--train <file>', 'your own CSV, TSV, JSON Lines or xlsx')
       .option('--valid <file>', 'by default, a tenth of the training sentences')
       .requiredOption('--out <folder>', 'where the run is written')
       .option('--epochs <count>')

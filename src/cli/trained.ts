@@ -6,7 +6,8 @@ import { openRun } from '../node/runs';
 import type { Predictor } from '../train/predictor';
 import { checkGiven, type Given } from '../train/settings';
 import type { Row } from '../train/task';
-import { note, type RuntimeOptions, type Shell, setOption, withRuntimeOptions } from './shell';
+import { type RuntimeOptions, setOption, withRuntimeOptions } from './options';
+import { note, type Shell } from './shell';
 
 export interface TrainedOptions extends RuntimeOptions {
   set?: Given;

@@ -1,10 +1,12 @@
 import { Command } from 'commander';
-import { type Outcome, searchesFor, tune } from '../bench/tune';
+import { searchesFor } from '../bench/searches';
+import { type Outcome, tune } from '../bench/tune';
 import { InputError } from '../errors';
 import { tuningOf } from '../node/findings';
 import { describeDevice } from './devices';
-import { figure } from './progress';
-import { deviceOption, formatTable, note, print, printJson, withDevice } from './shell';
+import { figure, formatTable } from './format';
+import { deviceOption } from './options';
+import { note, print, printJson, withDevice } from './shell';
 
 export const tuneCommand = new Command('tune')
   .description('find the fastest kernels for this adapter, and use them from now on')

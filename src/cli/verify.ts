@@ -9,7 +9,9 @@ import { modelFolder } from '../node/hub';
 import { packagePath } from '../node/paths';
 import { type Comparison, verify } from '../tasks/verify/verify';
 import { checkGiven, numeric, RuntimeSettings } from '../train/settings';
-import { formatTable, note, print, printJson, type RuntimeOptions, withDevice, withRuntimeOptions } from './shell';
+import { formatTable } from './format';
+import { type RuntimeOptions, withRuntimeOptions } from './options';
+import { note, print, printJson, withDevice } from './shell';
 
 interface Options extends RuntimeOptions {
   model: string;

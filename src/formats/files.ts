@@ -1,6 +1,6 @@
 // What the library needs from a file system. src/node/ supplies it from disks and the hub; a browser can from anything.
 
-import type { z } from 'zod';
+import { z } from 'zod';
 import { InputError, RunError } from '../errors';
 
 export interface ByteSource {
@@ -72,6 +72,9 @@ export function decoderFor(name: string): (bytes?: Uint8Array, stream?: boolean)
 export async function readText(source: ByteSource): Promise<string> {
   return decoderFor(source.name)(await assertReadable(source).read(0, source.size));
 }
+
+/** Any JSON object. */
+export const Fields = z.record(z.string(), z.unknown());
 
 /** Checks a value against a schema. The message names the first field that is wrong, and the value there. */
 export function validate<Schema extends z.ZodType>(schema: Schema, value: unknown, where: string): z.output<Schema> {

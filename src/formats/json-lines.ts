@@ -1,9 +1,6 @@
-import { z } from 'zod';
 import { InputError } from '../errors';
-import { parseJson } from './files';
+import { Fields, parseJson } from './files';
 import { type BlockReader, type Column, checkHeaders, locate, simplify } from './headers';
-
-const Row = z.record(z.string(), z.unknown());
 
 export function jsonLines(name: string, columns: Column[]): BlockReader {
   let first = 1;
@@ -12,7 +9,7 @@ export function jsonLines(name: string, columns: Column[]): BlockReader {
     const all = text.split('\n');
     const lines = all.flatMap((line, index) => (line.trim() ? { number: first + index, line } : []));
     first += all.length - 1;
-    const rows = lines.map(({ number, line }) => parseJson(line, Row, `${name}, line ${number}`));
+    const rows = lines.map(({ number, line }) => parseJson(line, Fields, `${name}, line ${number}`));
     // A row may leave out a key that others have, as it would leave a cell empty.
     const everyKey = [...new Set(rows.flatMap((row) => Object.keys(row)))];
     const distinct = [...new Map(everyKey.map((key) => [simplify(key), key])).values()];

@@ -18,7 +18,7 @@ export interface TableRow<Key extends string> {
 /** A workbook is compressed, and is read whole. */
 const MAX_WORKBOOK_BYTES = 64 << 20;
 
-export const isWorkbook = (bytes: Uint8Array = new Uint8Array()): boolean =>
+const isWorkbook = (bytes: Uint8Array = new Uint8Array()): boolean =>
   [0x50, 0x4b, 3, 4].every((byte, i) => bytes[i] === byte);
 
 /** The first sheet, as TSV. */

@@ -1,6 +1,7 @@
 // Times every dispatch with GPU timestamps.
 
 import { RunError } from '../errors';
+import { sum } from '../numbers';
 import type { Device, Work } from './device';
 
 export interface Sample extends Work {
@@ -9,6 +10,9 @@ export interface Sample extends Work {
   start: number;
   ms: number;
 }
+
+export const total = (samples: readonly Sample[], key: 'ms' | 'flops' | 'bytes'): number =>
+  sum(samples.map((sample) => sample[key]));
 
 /** The most that one query set holds. */
 const QUERIES = 4096;

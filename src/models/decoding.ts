@@ -3,10 +3,9 @@
 
 import { scope } from '../autograd/tape';
 import { type Tensor, tensor } from '../autograd/tensor';
-import { RunError } from '../errors';
 import type { Parameters } from '../nn/parameters';
 import { offsetsOf, range } from '../numbers';
-import { argmax, attendToCache, emptyCache, NOT_FINITE, remember } from '../ops/decoding';
+import { argmax, attendToCache, emptyCache, readChoices, remember } from '../ops/decoding';
 import { splitByTokens } from '../text/batches';
 import type { Architecture, Body, Head } from './model';
 
@@ -84,15 +83,8 @@ function step(
     logits,
     rows.map(({ index }) => index),
   );
-  const chosen = argmax(
-    logits,
-    allowed?.map((ids) => ids.map((id) => columns.get(id) as number)),
-  ).read();
-  return chosen.then((values) => {
-    if (values.includes(NOT_FINITE))
-      throw new RunError('The model gave a logit that is not finite. Check its weights, or use --precision f32.');
-    return Array.from(values, (column) => words?.[column] ?? column);
-  });
+  const candidates = allowed?.map((ids) => ids.map((id) => columns.get(id) as number));
+  return readChoices(argmax(logits, candidates)).then((chosen) => chosen.map((column) => words?.[column] ?? column));
 }
 
 async function decode(decoder: Decoder, batch: Row[], options: GenerateOptions): Promise<void> {

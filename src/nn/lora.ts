@@ -4,7 +4,7 @@ import { noGrad } from '../autograd/tape';
 import type { Tensor } from '../autograd/tensor';
 import { range } from '../numbers';
 import { reshape, scale } from '../ops/combine';
-import { NO_ROW, selectRows } from '../ops/embedding';
+import { selectRows } from '../ops/embedding';
 import { gelu } from '../ops/gelu';
 import { gemm } from '../ops/gemm/gemm';
 import { matmul } from '../ops/matmul';
@@ -36,7 +36,7 @@ export function adapted(
   );
   // The fused layers' B go down the diagonal of one matrix.
   const diagonal = range(width).flatMap((row) =>
-    range(parts).map((part) => (part === Math.floor((row * parts) / width) ? row : NO_ROW)),
+    range(parts).map((part) => (part === Math.floor((row * parts) / width) ? row : null)),
   );
   const up = () =>
     scale(parts > 1 ? reshape(selectRows(stacked, diagonal), [width, parts * rank]) : stacked, alpha / rank);

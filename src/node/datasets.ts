@@ -10,9 +10,9 @@ import { combinedTable, coqeNonComparative, type Entry } from '../tasks/combined
 import { SAMPLE } from '../tasks/cort/sample';
 import { compsent08NonComparative, compsent08Table } from '../tasks/gcre/compsent08';
 import type { Split } from '../train/split';
-import type { Note } from './dawn';
 import { findFile, openFile } from './disk';
 import { download } from './download';
+import type { Note } from './note';
 import { cachePath } from './paths';
 
 export interface PinnedFile {

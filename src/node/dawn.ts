@@ -5,8 +5,7 @@ import { InputError, RunError } from '../errors';
 import type { Wait } from '../gpu/device';
 import { configureLavapipe, ensureLavapipe } from './lavapipe';
 import { keepDeviceMemoryOffDisk, preload, withoutStderr } from './native';
-
-export type Note = (text: string) => void;
+import type { Note } from './note';
 
 /** Dawn aborts the process if an instance is collected while anything made from it is alive. */
 const instances: GPU[] = [];

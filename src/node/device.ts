@@ -1,7 +1,8 @@
 import { isCpu } from '../gpu/choice';
 import { Device } from '../gpu/device';
-import { findAdapters, type Note, pickAdapter, requestAdapter, restingWait, togglesFor } from './dawn';
+import { findAdapters, pickAdapter, requestAdapter, restingWait, togglesFor } from './dawn';
 import { tuningOf } from './findings';
+import type { Note } from './note';
 import { tryTensorCores } from './trial';
 
 export interface DeviceOptions {

@@ -6,9 +6,9 @@ import { copyFile, mkdir, symlink } from 'node:fs/promises';
 import { dirname, join, relative } from 'node:path';
 import { InputError } from '../errors';
 import type { Folder } from '../formats/files';
-import type { Note } from './dawn';
 import { codeOf, diskStore, findFile, writeAtomically } from './disk';
 import { download, request } from './download';
+import type { Note } from './note';
 import { userCache } from './paths';
 
 const HUB_ID = /^\w[\w.-]*(\/\w[\w.-]*)?$/;

@@ -6,12 +6,13 @@ import { mkdir, mkdtemp, rm, symlink } from 'node:fs/promises';
 import { basename, join } from 'node:path';
 import { promisify } from 'node:util';
 import { RunError } from '../errors';
+import type { Note } from './note';
 import { cachePath } from './paths';
 
 const PACKAGES = ['mesa-lavapipe>=26.2', 'libvulkan-loader'];
 const INSTALLERS = ['micromamba', 'mamba', 'conda'];
 
-export const HOW_TO_GET_A_DRIVER =
+const HOW_TO_GET_A_DRIVER =
   'For a GPU, install its Vulkan driver and libvulkan1. To run on the CPU, put micromamba, mamba or conda on PATH ' +
   '(see https://mamba.readthedocs.io), and versus will install lavapipe by itself. Older lavapipe builds, such as ' +
   "Debian 12's, do not work.";
@@ -30,7 +31,7 @@ export function configureLavapipe(): void {
   } catch {}
 }
 
-async function runInstaller(prefix: string, note: (text: string) => void): Promise<void> {
+async function runInstaller(prefix: string, note: Note): Promise<void> {
   const options = ['create', '--yes', '--quiet', '--prefix', prefix, '--override-channels', '--channel', 'conda-forge'];
   for (const installer of INSTALLERS) {
     const running = promisify(execFile)(installer, [...options, ...PACKAGES], { maxBuffer: 64 << 20 });
@@ -49,7 +50,7 @@ async function runInstaller(prefix: string, note: (text: string) => void): Promi
 }
 
 /** Installs lavapipe unless it is in the cache. Returns the Vulkan loader and the driver's manifest. */
-export async function ensureLavapipe(note: (text: string) => void): Promise<{ loader: string; manifest: string }> {
+export async function ensureLavapipe(note: Note): Promise<{ loader: string; manifest: string }> {
   // A conda prefix cannot be moved. So it is built under a name of its own, and a link then marks it as complete.
   const link = cachePath('lavapipe');
   const loader = join(link, 'lib', 'libvulkan.so.1');

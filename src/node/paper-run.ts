@@ -1,9 +1,8 @@
 // One run of a table, in its folder: training it if it is missing, and reading what it predicted.
 
 import { join } from 'node:path';
-import { z } from 'zod';
 import { InputError } from '../errors';
-import { parseJson, readText, type Store } from '../formats/files';
+import { Fields, parseJson, readText, type Store } from '../formats/files';
 import type { Device } from '../gpu/device';
 import { openCheckpoint } from '../models/checkpoint';
 import { swapped } from '../tasks/cort/rows';
@@ -18,9 +17,9 @@ import type { Split } from '../train/split';
 import type { Row, Task } from '../train/task';
 import { resolveSettings, train } from '../train/train';
 import { openDataset } from './datasets';
-import type { Note } from './dawn';
 import { diskStore } from './disk';
 import { modelFolder } from './hub';
+import type { Note } from './note';
 import { openRun, withRunFolder } from './runs';
 
 export async function splitRows(task: Task, data: string, split: Split, note: Note): Promise<Row[]> {
@@ -43,8 +42,6 @@ function fileFor({ data, whole, reversed, decoding }: Test): string {
   const parts = ['predictions', whole && 'all', data, reversed && 'reversed', decoding === 'constrained' && decoding];
   return `${parts.filter(Boolean).join('-')}.jsonl`;
 }
-
-const Fields = z.record(z.string(), z.unknown());
 
 export class PaperRun {
   private readonly store: Store;

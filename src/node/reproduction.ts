@@ -5,13 +5,13 @@ import { readJson, required } from '../formats/files';
 import { architectureOf, Config } from '../models/checkpoint';
 import { range } from '../numbers';
 import { type CortRow, OPINIONS } from '../tasks/cort/rows';
-import { type Line, lineOf, selectRows } from '../tasks/reproduce/report';
+import { chooseRows, type Line, lineOf } from '../tasks/reproduce/report';
 import { describeChanges, knownModel, MODELS, planRun } from '../tasks/reproduce/runs';
 import type { Table, TableRow, Test } from '../tasks/reproduce/tables';
 import { TASKS } from '../tasks/run';
 import type { Given } from '../train/settings';
-import type { Note } from './dawn';
 import { modelFolder } from './hub';
+import type { Note } from './note';
 import { PaperRun, splitRows, testRows } from './paper-run';
 
 export interface Request {
@@ -40,7 +40,7 @@ async function kindOf(model: string, note: Note): Promise<Kind> {
 
 /** The chosen rows, with the user's models and data in place of the paper's, and what the table has to say of that. */
 async function adapt(table: Table, { rows: names, model: models = [], data }: Request, note: Note) {
-  const chosen = selectRows(table, names);
+  const chosen = chooseRows(table, names);
   const swaps = new Map<Kind, string>();
   for (const model of models) swaps.set(await kindOf(model, note), model);
   const used = new Set<Kind>();
@@ -85,7 +85,7 @@ export class Reproduction {
     private readonly note: Note,
   ) {}
 
-  /** Shards are dealt whatever is on disk, so that every machine deals them alike. */
+  /** Finished runs keep their places in the deal, so that machines with different runs on disk agree on the shards. */
   async jobs(inShard: (position: number) => boolean): Promise<Job[]> {
     const jobs = new Map<string, Job>();
     for (const [{ test }, runs] of this.runs) {

@@ -5,13 +5,14 @@ import { hostname } from 'node:os';
 import { join } from 'node:path';
 import { InputError } from '../errors';
 import type { Folder, Store } from '../formats/files';
-import { type Run, readRun } from '../tasks/run';
+import { type Run, readRun, TASKS } from '../tasks/run';
 import { finishedRun, MANIFEST, RESULT } from '../train/record';
 import type { TrainSettings } from '../train/settings';
 import type { Example, Row, Task } from '../train/task';
-import type { Note } from './dawn';
 import { codeOf, diskStore, PARTIAL } from './disk';
 import { modelFolder } from './hub';
+import type { Note } from './note';
+import { packagePath } from './paths';
 
 const LOCK = '.lock';
 
@@ -74,17 +75,28 @@ export async function withRunFolder<Result>(
   }
 }
 
-/** Opens a folder that `train` wrote. With `expected`, a run of another task is an error. */
-export function openRun<
+export const shippedRun = (task: string): string => packagePath('weights', task);
+
+function runFolder(name: string): Folder {
+  if (existsSync(name)) return diskStore(name);
+  if (Object.hasOwn(TASKS, name)) return diskStore(shippedRun(name));
+  throw new InputError(
+    `There is no folder ${name}. Give the --out folder of versus train, or cort or gcre for a shipped adapter.`,
+  );
+}
+
+/**
+ * Opens a folder that `train` wrote or, if there is no folder of that name, the shipped `cort` or `gcre`. With `expected`, a
+ * run of another task is an error.
+ */
+export async function openRun<
   S extends TrainSettings = TrainSettings,
   R extends Row = Row,
   E extends Example = Example,
   Prediction = object,
 >(folder: Folder | string, expected?: Task<S, R, E, Prediction>, note?: Note): Promise<Run<S, R, E, Prediction>> {
-  if (typeof folder === 'string' && !existsSync(folder))
-    throw new InputError(`There is no folder ${folder}. Give the --out folder of versus train.`);
   return readRun(
-    typeof folder === 'string' ? diskStore(folder) : folder,
+    typeof folder === 'string' ? runFolder(folder) : folder,
     (model) => modelFolder(model, note),
     expected,
   );

@@ -4,8 +4,8 @@
 import { execFile } from 'node:child_process';
 import { promisify } from 'node:util';
 import { z } from 'zod';
-import type { Note } from './dawn';
 import { findingAbout } from './findings';
+import type { Note } from './note';
 import { cachePath, packagePath } from './paths';
 
 const Verdict = z.object({

@@ -1,6 +1,7 @@
 // The ops that only decoding needs. None has a gradient.
 
 import { empty, type Tensor, tensor } from '../autograd/tensor';
+import { RunError } from '../errors';
 import type { Device, Precision } from '../gpu/device';
 import { offsetsOf } from '../numbers';
 import { assertIndices } from './embedding';
@@ -40,6 +41,13 @@ export function attendToCache(cache: Tensor, qkv: Tensor, places: Tensor, heads:
 
 /** What `argmax` gives for a row with an infinity or a NaN. */
 export const NOT_FINITE = 0xffffffff;
+
+/** Reads what `argmax` chose, unless a row had nothing to choose by. */
+export async function readChoices(chosen: Tensor): Promise<number[]> {
+  const columns = Array.from(await chosen.read());
+  if (!columns.includes(NOT_FINITE)) return columns;
+  throw new RunError('The model gave a logit that is not finite. Check its weights, or use --precision f32.');
+}
 
 /** The column of each row's largest value, the first if several are equal. `allowed` lists the columns that each row may choose. */
 export function argmax(x: Tensor, allowed?: readonly (readonly number[])[]): Tensor {

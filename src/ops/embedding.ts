@@ -4,12 +4,12 @@ import { ceilDiv } from '../numbers';
 import { assertShapes, launch, launchRows, spansOf, vectorFor } from './launch';
 
 /** No table has this row, and the kernels skip it. */
-export const NO_ROW = 2 ** 31;
+const NO_ROW = 2 ** 31;
 
 export interface Lookup {
   table: Tensor;
-  /** `NO_ROW` adds nothing. */
-  ids: readonly number[];
+  /** A null adds nothing. */
+  ids: readonly (number | null)[];
   /** This row gets no gradient. */
   paddingId?: number;
 }
@@ -27,7 +27,7 @@ function scatter({ table, ids, paddingId }: Lookup, dy: Tensor): void {
   const [THREADS, VEC] = [device.kernels.lanes, vectorFor(width)];
   for (const { first, count } of spansOf(device, ids.length, [dy])) {
     // Sorted by id, each id's rows are a run. Both fit one number, and a typed array sorts those quickly.
-    const keys = new Float64Array(count).map((_, row) => ids[first + row] * count + row).sort();
+    const keys = new Float64Array(count).map((_, row) => (ids[first + row] ?? NO_ROW) * count + row).sort();
     const [runs, members]: number[][] = [[], []];
     for (const key of keys) {
       const id = Math.floor(key / count);
@@ -52,21 +52,17 @@ function scatter({ table, ids, paddingId }: Lookup, dy: Tensor): void {
 
 /** The sum of the rows that each lookup picks from its table. */
 export function embedding(...lookups: Lookup[]): Tensor {
-  const [
-    {
-      table: leader,
-      ids: { length },
-    },
-  ] = lookups;
+  const [leader, length] = [lookups[0].table, lookups[0].ids.length];
   const { device, width } = leader;
   const y = leader.like([length, width]);
   lookups.forEach(({ table, ids }, index) => {
     const agrees = table.shape.length === 2 && table.width === width && ids.length === length;
     assertShapes('embedding', agrees, `each lookup needs ${length} ids and a matrix ${width} wide`, { table });
-    const sparse = ids.includes(NO_ROW);
-    assertIndices('embedding', sparse ? ids.map((id) => (id === NO_ROW ? 0 : id)) : ids, table.shape[0]);
+    const sparse = ids.includes(null);
+    const withNullsAs = (id: number) => (sparse ? ids.map((given) => (given === null ? id : given)) : ids) as number[];
+    assertIndices('embedding', withNullsAs(0), table.shape[0]);
     if (sparse && !index) y.clear();
-    const rows = { y, ids: tensor(device, ids, [length], 'u32') };
+    const rows = { y, ids: tensor(device, withNullsAs(NO_ROW), [length], 'u32') };
     for (const { first, count } of spansOf(device, table.shape[0], [table])) {
       launchRows('embedding/lookup', width, rows, {
         tensors: { table: table.rows(first, count) },
@@ -85,5 +81,4 @@ export function embedding(...lookups: Lookup[]): Tensor {
 }
 
 /** These rows of x or, if none are named, x itself. */
-export const selectRows = (x: Tensor, rows?: readonly number[]): Tensor =>
-  rows ? embedding({ table: x, ids: rows }) : x;
+export const selectRows = (x: Tensor, rows?: Lookup['ids']): Tensor => (rows ? embedding({ table: x, ids: rows }) : x);

@@ -2,11 +2,12 @@
 
 import { z } from 'zod';
 import { InputError } from '../errors';
-import { type Folder, type Store, validate } from '../formats/files';
+import { Fields, type Folder, type Store, validate } from '../formats/files';
 import type { Device } from '../gpu/device';
 import { type Adapter, loadAdapter, saveAdapter } from '../models/adapter';
 import { type Checkpoint, loadWeights, saveCheckpoint } from '../models/checkpoint';
-import { Parameters } from '../nn/parameters';
+import { isAdapter, Parameters } from '../nn/parameters';
+import { Random } from '../nn/random';
 import { sum } from '../numbers';
 import { splitByTokens } from '../text/batches';
 import { Tokenizer } from '../text/tokenizer';
@@ -14,7 +15,7 @@ import { FORMAT, Format } from './record';
 import type { TrainSettings } from './settings';
 import type { Example, Row, Scores, Task, TaskModel } from './task';
 
-const Trained = z.object({ format: Format, task: z.string(), settings: z.record(z.string(), z.unknown()) });
+const Trained = z.object({ format: Format, task: z.string(), settings: Fields });
 
 /** `record` is the entry `versus` of config.json or, under LoRA, of the adapter's metadata. */
 export function trainedAs(folder: Folder, record: unknown): z.output<typeof Trained> {
@@ -68,6 +69,20 @@ export class Predictor<
     readonly settings: S,
   ) {
     this.model = task.build(parameters, checkpoint.architecture, tokenizer, settings);
+  }
+
+  /** Fills the weights for training. A `resumed` run has them already, but for those that LoRA never changes. */
+  async initialize({ resumed = false } = {}): Promise<void> {
+    const { parameters, settings } = this;
+    const { slots } = parameters;
+    if (!resumed) {
+      const own = slots.filter((slot) => !slot.pretrained && !isAdapter(slot));
+      parameters.initialize(new Random(settings.seed, 'weights'), own);
+      parameters.initialize(new Random(settings.seed, 'adapters'), slots.filter(isAdapter));
+      this.model.initialize?.();
+    }
+    const pretrained = slots.filter((slot) => (resumed ? slot.fromBase : slot.pretrained));
+    await loadWeights(parameters, this.checkpoint, pretrained);
   }
 
   /** With an adapter, the checkpoint is its base model. */

@@ -3,7 +3,7 @@
 import { z } from 'zod';
 import type { Tensor } from '../autograd/tensor';
 import { InputError } from '../errors';
-import { type Folder, parseJson, readJson, readText, type Store } from '../formats/files';
+import { Fields, type Folder, parseJson, readJson, readText, type Store } from '../formats/files';
 import { readSafetensors, writeSafetensors } from '../formats/safetensors';
 import { restore } from '../models/checkpoint';
 
@@ -17,8 +17,6 @@ export const CHECKPOINT = 'checkpoint.safetensors';
 
 export const finishedRun = (name: string): InputError =>
   new InputError(`${name} holds a finished run. Choose another --out.`);
-
-const Fields = z.record(z.string(), z.unknown());
 
 /** Everything that a run's bits depend on. */
 const Manifest = z.object({
@@ -40,7 +38,7 @@ export async function readManifest(folder: Folder): Promise<Manifest | undefined
 }
 
 /** Settings that do not change what is learned, or are the cure for running out of memory. */
-const MAY_CHANGE = ['checkpointMinutes', 'maxTokens'];
+export const MAY_CHANGE = ['checkpointMinutes', 'maxTokens'];
 
 export function assertSameRun(folder: Folder, before: Manifest, now: Manifest): void {
   const fields = ({ task, inputs, settings }: Manifest): Record<string, unknown> => ({

@@ -51,6 +51,10 @@ export const TrainSettings = RuntimeSettings.extend({
 });
 export type TrainSettings = z.output<typeof TrainSettings>;
 
+/** Wider models want lower rates. `rate` is the one for a width of 768. */
+export const rateFor = (width: number, rate: number, most: number): number =>
+  Number(Math.min(most, rate * (768 / width) ** 2).toPrecision(2));
+
 export type Given = Record<string, unknown>;
 
 /** Spells each key as the schema does, so that `batch-size` and `batch_size` are `batchSize`. Drops undefined values. */

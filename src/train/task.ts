@@ -4,7 +4,7 @@ import type { z } from 'zod';
 import type { Tensor } from '../autograd/tensor';
 import type { ByteSource } from '../formats/files';
 import type { Architecture } from '../models/model';
-import type { Parameters, Slot } from '../nn/parameters';
+import type { Parameters } from '../nn/parameters';
 import type { Random } from '../nn/random';
 import type { Tokenizer } from '../text/tokenizer';
 import type { TrainSettings } from './settings';
@@ -31,8 +31,8 @@ export interface Example {
 export type Scores = Record<string, unknown>;
 
 export interface TaskModel<R extends Row, E extends Example, Prediction> {
-  /** Gives the task's own weights their first values, and returns the rest, which a pretrained checkpoint has. */
-  initialize(random: Random): Slot[];
+  /** Changes the usual first values of the task's own weights. */
+  initialize?(): void;
   encode(row: R): E;
   /** The mean over the examples' terms. `random` turns dropout on. */
   loss(examples: E[], random?: Random): Tensor;

@@ -3,9 +3,7 @@
 import { type ByteSource, formatJson, type Store, sha256, validate } from '../formats/files';
 import { KernelChoice } from '../gpu/choice';
 import type { Device } from '../gpu/device';
-import { assertFits, type Checkpoint, loadWeights } from '../models/checkpoint';
-import { isAdapter } from '../nn/parameters';
-import { Random } from '../nn/random';
+import { assertFits, type Checkpoint } from '../models/checkpoint';
 import { bestOf, type Hooks, Loop, type Validation } from './loop';
 import { Predictor } from './predictor';
 import {
@@ -86,6 +84,17 @@ async function survey<R>({ train, valid }: Data<R>, encode: (row: R) => Example)
   return { rows, digest };
 }
 
+/** A resumed run has the same bits only on the adapter and the kernels that it began with. */
+function adoptKernels(device: Device, { adapter, kernels }: Manifest, note: (text: string) => void): void {
+  const choice = KernelChoice.safeParse(kernels).data;
+  if (choice && adapter.name === device.name && adapter.driver === device.driver) {
+    device.kernels = choice;
+    return;
+  }
+  const origin = choice ? `on ${adapter.name}, ${adapter.driver}` : 'with the kernels of an earlier release';
+  note(`This run began ${origin}. From here on, its rounding will differ.`);
+}
+
 export async function train<S extends TrainSettings, R extends Row, E extends Example, Prediction>(
   device: Device,
   task: Task<S, R, E, Prediction>,
@@ -104,19 +113,9 @@ export async function train<S extends TrainSettings, R extends Row, E extends Ex
   settings.precision = device.resolve(settings.precision);
 
   const adapter = { name: device.name, driver: device.driver };
-  const kernels = KernelChoice.safeParse(before?.kernels).data;
-  if (kernels && before?.adapter.name === adapter.name && before.adapter.driver === adapter.driver)
-    device.kernels = kernels;
-  else if (before) {
-    const origin = kernels
-      ? `on ${before.adapter.name}, ${before.adapter.driver}`
-      : 'with the kernels of an earlier release';
-    note(`This run began ${origin}. From here on, its rounding will differ.`);
-  }
+  if (before) adoptKernels(device, before, note);
 
-  const predictor = await Predictor.declare(device, task, checkpoint, settings, {
-    trainable: true,
-  });
+  const predictor = await Predictor.declare(device, task, checkpoint, settings, { trainable: true });
   const { parameters, model } = predictor;
   let loop: Loop<S, R, E, Prediction> | undefined;
   try {
@@ -143,17 +142,7 @@ export async function train<S extends TrainSettings, R extends Row, E extends Ex
     if (rows.truncated) note(`${rows.truncated} rows were too long for the model, and their sentences were shortened.`);
 
     loop = new Loop(predictor, augmented, store, hooks);
-    const resumed = before && (await loop.resume());
-    // A checkpoint leaves out the weights that LoRA never changes.
-    const pretrained = resumed
-      ? parameters.slots.filter(({ fromBase }) => fromBase)
-      : model.initialize(new Random(settings.seed, 'weights'));
-    if (!resumed) parameters.initialize(new Random(settings.seed, 'adapters'), parameters.slots.filter(isAdapter));
-    await loadWeights(
-      parameters,
-      checkpoint,
-      pretrained.filter((slot) => !isAdapter(slot)),
-    );
+    await predictor.initialize({ resumed: Boolean(before && (await loop.resume())) });
     await store.write(MANIFEST, formatJson(manifest));
     const { step, seconds, validations } = await loop.run();
 

@@ -32,7 +32,12 @@ for (const name of ['bert', 'roberta', 'xlnet', 'gpt2']) {
       const [{ tensors: want }, { tensors: stored }] = await Promise.all(
         ['peft', 'adapter_model'].map((file) => readTensors(fixture(name), `${file}.safetensors`)),
       );
-      const parameters = new Parameters(device, { precision, trainable: true, lora: { rank: 3, alpha: 5 } });
+      const firstBlock = name === 'gpt2' ? checkpoint.architecture.layers - 1 : 0;
+      const parameters = new Parameters(device, {
+        precision,
+        trainable: true,
+        lora: { rank: 3, alpha: 5, firstBlock },
+      });
       const { body, addHead } = parameters.pretrained(() => checkpoint.architecture.build(parameters));
       const head = name === 'gpt2' ? addHead() : (states) => states;
       const adapters = parameters.slots.filter(isAdapter);
@@ -77,7 +82,7 @@ for (const name of ['bert', 'roberta', 'xlnet', 'gpt2']) {
 
 for (const [task, name, own] of [
   [cort, 'roberta', {}],
-  [gcre, 'gpt2', { maxOutput: 24 }],
+  [gcre, 'gpt2', { maxOutput: 24, loraLayers: 1 }],
 ]) {
   const rows = (await task.read(await openDataset('sample', 'valid'), { labelled: true })).slice(0, 6);
   const settings = { lora: 3, loraAlpha: 5, lr: 0.02, epochs: 3, batchSize: 2, precision: 'f32', ...own };

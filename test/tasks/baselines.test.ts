@@ -4,10 +4,9 @@ import fc from 'fast-check';
 import { test } from 'uvu';
 import * as assert from 'uvu/assert';
 import { noGrad } from '../../src/autograd/tape';
-import { InputError } from '../../src/errors';
+import { InputError, RunError } from '../../src/errors';
 import { loadWeights } from '../../src/models/checkpoint';
 import { Parameters, sliceOf } from '../../src/nn/parameters';
-import { Random } from '../../src/nn/random';
 import { openRun } from '../../src/node/runs';
 import { range, sum } from '../../src/numbers';
 import { cort } from '../../src/tasks/cort/task';
@@ -37,7 +36,7 @@ async function setUp(name, given) {
     checkpoint,
     cort.schema.parse({ lr: 1, precision: 'f32', ...given }),
   );
-  await loadWeights(predictor.parameters, checkpoint, predictor.model.initialize(new Random(name)));
+  await predictor.initialize();
   const bare = new Parameters(device);
   const { body } = checkpoint.architecture.build(bare);
   await loadWeights(bare, checkpoint);
@@ -186,15 +185,15 @@ for (const [method, name] of [
       settings,
     });
     assert.is(scores.f1, 1);
-    const predictions = await (await (await openRun(store, gcre)).load(device)).predict([
-      rows[1],
-      { sentence: 'a '.repeat(5000) },
-      rows[2],
-    ]);
+    const predictor = await (await openRun(store, gcre)).load(device, { precision: 'f32' });
+    const predictions = await predictor.predict([rows[1], { sentence: 'a '.repeat(5000) }, rows[2]]);
     assert.equal(
       [plain(predictions[0].relations), predictions[1].truncated, predictions[2].relations],
       [[['This lens', null, null]], true, []],
     );
+    const bias = predictor.parameters.slots.find((slot) => slot.name === 'tagger.classifier.bias');
+    sliceOf(bias).write(Array(TAGS).fill(Number.NaN));
+    await assertRejects(() => predictor.predict(rows), /not finite/, RunError);
   });
 }
 

@@ -35,15 +35,12 @@ export function cortModel(
   const pooled = settings.method === 'multi-stage';
   const inputs = (pooled ? 3 : features.length) * hiddenSize;
   const { body } = parameters.pretrained(() => architecture.build(parameters, settings));
-  const pretrained = [...parameters.slots];
   const classifier = linear(parameters, 'cort.classifier', inputs, OPINIONS.length);
   const comparator = contrasts && linear(parameters, 'cort.comparator', hiddenSize, settings.projection);
 
-  function initialize(random: Random) {
-    const own = parameters.slots.slice(pretrained.length);
-    parameters.initialize(random, own);
-    if (comparator) sliceOf(own[own.length - 1]).write(Array(settings.projection).fill(settings.projectionBias));
-    return pretrained;
+  function initialize() {
+    const bias = parameters.slots.find(({ name }) => name === 'cort.comparator.bias');
+    if (bias) sliceOf(bias).write(Array(settings.projection).fill(settings.projectionBias));
   }
 
   /** The means of each channel's three elements. A missing one is zeros. */

@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import { InputError } from '../../errors';
 import type { Architecture } from '../../models/model';
-import { count, flag, fraction, TrainSettings, weight } from '../../train/settings';
+import { count, flag, fraction, rateFor, TrainSettings, weight } from '../../train/settings';
 import { columnSettings } from '../columns';
 
 export const CortSettings = TrainSettings.extend({
@@ -43,13 +43,12 @@ const PAPER_RECIPES: [RegExp, Partial<CortSettings>][] = [
 ];
 
 /**
- * A small encoder would otherwise tell the two channels apart by memorising the targets' names, and never learn which
- * target the sentence favours. docs/training.md has the figures.
+ * An encoder would otherwise tell the two channels apart by memorising the targets' names, and take many epochs to learn
+ * which target the sentence favours. docs/papers.md has the figures.
  */
-const OWN_RECIPE = { batchSize: 8, dropout: 0, rename: 0.5, projectionBias: 5 };
+const OWN_RECIPE = { epochs: 6, batchSize: 8, dropout: 0, rename: 0.5, projectionBias: 5 };
 
 export function cortDefaults(model: string, { hiddenSize }: Architecture) {
-  // Wider encoders want lower rates: 1e-4 at MiniLM's width, 2.5e-5 at BERT-base's.
-  const lr = Number(Math.min(1e-3, 1e-4 * (384 / hiddenSize) ** 2).toPrecision(2));
-  return { epochs: 6, ...(PAPER_RECIPES.find(([name]) => name.test(model))?.[1] ?? { lr, ...OWN_RECIPE }) };
+  const paper = PAPER_RECIPES.find(([name]) => name.test(model))?.[1];
+  return { ...OWN_RECIPE, lr: rateFor(hiddenSize, 2.5e-5, 1e-3), ...paper };
 }

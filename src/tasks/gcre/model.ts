@@ -131,5 +131,5 @@ export function gcreModel(
     });
   }
 
-  return { initialize: () => parameters.slots, encode, loss, predict };
+  return { encode, loss, predict };
 }

@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import type { Architecture } from '../../models/model';
-import { count, flag, numeric, TrainSettings } from '../../train/settings';
+import { count, flag, numeric, rateFor, TrainSettings } from '../../train/settings';
 import { columnSettings } from '../columns';
 
 export const GcreSettings = TrainSettings.extend({
@@ -20,12 +20,6 @@ export const GcreSettings = TrainSettings.extend({
 export type GcreSettings = z.output<typeof GcreSettings>;
 
 export function gcreDefaults(_: string, { hiddenSize, pair }: Architecture) {
-  if (pair)
-    return { epochs: 6, batchSize: 8, lr: Number(Math.min(3e-3, (5e-5 * 768 ** 2) / hiddenSize ** 2).toPrecision(2)) };
-  return {
-    epochs: 4,
-    batchSize: 8,
-    dropout: 0,
-    lr: Number(Math.min(3e-3, 2e-4 * (768 / hiddenSize) ** 2).toPrecision(2)),
-  };
+  if (pair) return { epochs: 6, batchSize: 8, lr: rateFor(hiddenSize, 5e-5, 3e-3) };
+  return { epochs: 4, batchSize: 8, dropout: 0, lr: rateFor(hiddenSize, 2e-4, 3e-3) };
 }

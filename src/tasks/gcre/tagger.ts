@@ -9,7 +9,7 @@ import type { Random } from '../../nn/random';
 import { joined, offsetsOf } from '../../numbers';
 import { crfLoss, viterbi } from '../../ops/crf';
 import { crossEntropy } from '../../ops/cross-entropy';
-import { argmax } from '../../ops/decoding';
+import { argmax, readChoices } from '../../ops/decoding';
 import type { TextSpan } from '../../text/phrases';
 import type { Tokenizer } from '../../text/tokenizer';
 import type { TaskModel } from '../../train/task';
@@ -37,15 +37,9 @@ export function taggerModel(
     throw new InputError(`The ${settings.method} method needs an encoder: a BERT, RoBERTa or XLNet model.`);
   const { frame } = framer(architecture.pair, tokenizer);
   const { body } = parameters.pretrained(() => architecture.build(parameters, settings));
-  const pretrained = [...parameters.slots];
   const classifier = linear(parameters, 'tagger.classifier', architecture.hiddenSize, TAGS);
   const transitions =
     settings.method === 'crf' ? parameters.add('tagger.transitions', [TAGS + 1, TAGS + 1], 'bias') : undefined;
-
-  function initialize(random: Random) {
-    parameters.initialize(random, parameters.slots.slice(pretrained.length));
-    return pretrained;
-  }
 
   function encode({ sentence, relations }: GcreRow): TaggerExample {
     const [words, starts, text]: [TextSpan[], number[], number[]] = [[], [], []];
@@ -95,17 +89,21 @@ export function taggerModel(
   }
 
   async function predict(examples: TaggerExample[]) {
-    const tags = await scope(parameters.device, () => {
+    const [alone, tags = alone] = await scope(parameters.device, () => {
       const { emissions, lengths } = emit(examples);
-      return (transitions ? viterbi(emissions, transitions, lengths) : argmax(emissions)).read();
+      // Under a CRF, each word's own best tag only shows that its scores are finite.
+      return Promise.all([
+        readChoices(argmax(emissions)),
+        transitions && readChoices(viterbi(emissions, transitions, lengths)),
+      ]);
     });
     const offsets = offsetsOf(examples.map(({ terms }) => terms));
     return examples.map(({ sentence, words, truncated }, i) => ({
-      relations: pairTags(sentence, words, tags.subarray(offsets[i], offsets[i + 1])),
+      relations: pairTags(sentence, words, tags.slice(offsets[i], offsets[i + 1])),
       truncated,
       unfinished: false,
     }));
   }
 
-  return { initialize, encode, loss, predict };
+  return { encode, loss, predict };
 }

@@ -23,7 +23,7 @@ export interface Line {
 const RESAMPLES = 1000;
 
 /** `names` are separated by commas. A row is chosen if it has every `/`-separated part of one of them. */
-export function selectRows({ rows }: Table, names = ''): TableRow[] {
+export function chooseRows({ rows }: Table, names = ''): TableRow[] {
   const partsOf = (id: string) =>
     id
       .toLowerCase()

@@ -1,5 +1,6 @@
 // The runs behind the papers' tables: settings of the two tasks, under names that two tables can share.
 
+import { MAY_CHANGE } from '../../train/record';
 import type { Given } from '../../train/settings';
 
 export const MODELS = {
@@ -12,7 +13,7 @@ export const MODELS = {
 };
 
 /** What makes a row's method what it is. Exchanging names is part of our recipe for CORT, and no baseline's. */
-export const METHODS = {
+const METHODS = {
   cort: { task: 'cort', settings: {} },
   'without-module': { task: 'cort', settings: { without: 'module' } },
   'without-mirror': { task: 'cort', settings: { without: 'mirror' } },
@@ -30,12 +31,11 @@ export const METHODS = {
 } satisfies Record<string, { task: string; settings: Given }>;
 export type Method = keyof typeof METHODS;
 
-/** Gets CORT's task past chance in a few epochs; docs/papers.md says why. Other models and GCRE use `train`'s defaults. */
-const SHORT = { epochs: 4, batchSize: 8, dropout: 0, rename: 0.5, projectionBias: 5 };
+/** Fewer epochs than `train`'s, at rates that suit so few. Other models and GCRE use `train`'s defaults. */
 const CORT_RECIPES: Record<string, Given> = {
-  [MODELS.roberta]: { ...SHORT, lr: 2e-5 },
-  [MODELS.bert]: { ...SHORT, lr: 5e-5 },
-  [MODELS.xlnet]: { ...SHORT, lr: 2e-5 },
+  [MODELS.roberta]: { epochs: 4, lr: 2e-5 },
+  [MODELS.bert]: { epochs: 4, lr: 5e-5 },
+  [MODELS.xlnet]: { epochs: 4, lr: 2e-5 },
 };
 
 export interface Experiment {
@@ -57,7 +57,7 @@ export interface PlannedRun {
 }
 
 /** What may differ between the run that a table asks for and the one that it finds. */
-export const INCIDENTAL = ['checkpointMinutes', 'maxTokens', 'precision'];
+export const INCIDENTAL = [...MAY_CHANGE, 'precision'];
 
 export const describeChanges = (given: Given): string =>
   Object.entries(given)

@@ -12,7 +12,7 @@ import { type Computed, compute, isGradient, needsLabels } from './compute';
 import { INPUT_NAMES, type ReferenceInputs, readInputs } from './inputs';
 
 /** A tensor passes when max|got - want| <= relative · max|want| + floor · (the largest expected gradient, for gradients). */
-export const ALLOWANCES = { f32: { relative: 2e-4, floor: 3e-7 }, f16: { relative: 1e-2, floor: 3e-4 } };
+const ALLOWANCES = { f32: { relative: 2e-4, floor: 3e-7 }, f16: { relative: 1e-2, floor: 3e-4 } };
 
 /** PyTorch's f32 softmax loses this much of a gradient for each word of the vocabulary, with a margin of two. */
 const F32_ERROR_PER_WORD = 4e-8;

@@ -1,0 +1,155 @@
+// What `tune` tries: the candidates for each kernel choice, and the cases that judge them.
+
+import { chooseKernels, type KernelChoice, productClass, type Tiles, VARIANTS } from '../gpu/choice';
+import type { Device, Precision } from '../gpu/device';
+import { FORMS } from '../ops/matmul';
+import type { Case } from './case';
+import { adamwCase } from './cases/adamw';
+import { attentionCase } from './cases/attention';
+import { geluCase } from './cases/elementwise';
+import { matmulCase, modelShapes, type ProductShape } from './cases/matmul';
+import { crossEntropyCase, layerNormCase } from './cases/rows';
+
+type Change = Partial<KernelChoice>;
+
+export interface Search {
+  name: string;
+  precision: Precision;
+  /** Small enough to check whole, with ragged edges. */
+  ragged: Case[];
+  timed: Case[];
+  /** The second stage starts from the winner of the first, and so on. */
+  stages: ((best: KernelChoice) => Change[])[];
+  /** What to store of the winner. */
+  keep(best: KernelChoice, tuned: KernelChoice): Change;
+}
+
+const named = (keys: string, rows: number[][]) =>
+  rows.map((row) => Object.fromEntries(keys.split(' ').map((key, i) => [key, row[i]])));
+
+const TILES: Record<keyof Tiles, Record<string, number>[]> = {
+  register: named('GROUPS B_VECTORS', [
+    [8, 8],
+    [16, 8],
+    [24, 8],
+    [16, 4],
+  ]),
+  tiled: named('TILE_M TILE_N TILE_K QUADS_M QUADS_N', [
+    [128, 128, 8, 2, 2],
+    [128, 128, 16, 2, 2],
+    [128, 64, 16, 2, 1],
+    [128, 64, 16, 2, 2],
+    [128, 64, 32, 2, 1],
+    [64, 64, 16, 1, 1],
+    [64, 64, 16, 2, 1],
+    [64, 64, 32, 1, 1],
+    [32, 64, 32, 1, 1],
+    [32, 32, 32, 1, 1],
+  ]),
+  tensor: named('FRAGMENTS_M FRAGMENTS_N FRAGMENTS_K SUBGROUPS_M SUBGROUPS_N', [
+    [4, 4, 2, 2, 2],
+    [4, 2, 2, 2, 4],
+    [2, 4, 2, 4, 2],
+    [4, 2, 2, 2, 2],
+    [4, 2, 4, 2, 2],
+    [2, 2, 2, 2, 2],
+    [2, 2, 4, 2, 2],
+    [2, 2, 4, 4, 2],
+    [1, 2, 4, 2, 2],
+  ]),
+};
+
+function productSearches(device: Device, precision: Precision): Search[] {
+  const { matmul: usual } = device.kernels;
+  // Tensor cores take f16 and have had their trial. The register kernel is for CPU drivers.
+  const suits = { register: device.cpu, tiled: true, tensor: usual === 'tensor' && precision === 'f16' };
+  const variants = VARIANTS.filter((variant) => suits[variant] && device.kernels.tiles[variant]);
+  const stages: Search['stages'] = [
+    () => variants.map((matmul) => ({ matmul })),
+    // The usual variant may have lost only by its tile.
+    ({ matmul: leader, tiles }) =>
+      variants
+        .filter((matmul) => matmul === leader || matmul === usual)
+        .flatMap((matmul) =>
+          TILES[matmul].map((tile) => ({ matmul, tiles: { ...tiles, [matmul]: { ...tiles[matmul], ...tile } } })),
+        ),
+    ({ matmul }) => (matmul === 'register' ? [] : [1, 64, 128, 256, 512].map((busyGroups) => ({ busyGroups }))),
+  ];
+  return FORMS.flatMap((form) => {
+    const shapes: ProductShape[] = [...(form === 'tn' ? [] : [[32, 3072, 768] as const]), ...modelShapes(form)];
+    // The first shape of each class stands for it.
+    const classes = new Map(
+      shapes.reverse().map((shape) => [productClass(form, precision, shape[0], shape[1]), shape]),
+    );
+    return [...classes].map(([name, shape]) => ({
+      name: `matmul.${name}`,
+      precision,
+      ragged: [{ ...matmulCase(form, [132, 68, 36]), forwardOnly: true }],
+      timed: [{ ...matmulCase(form, shape), forwardOnly: true }],
+      stages,
+      keep: ({ matmul, tiles, busyGroups }, { products }) => ({
+        products: { ...products, [name]: { matmul, tiles, busyGroups } },
+      }),
+    }));
+  });
+}
+
+export function searchesFor(device: Device): Search[] {
+  const precision = device.resolve('auto');
+  const { lanes, subgroup } = chooseKernels(device.adapter);
+  const search = (name: string, ragged: Case[], timed: Case[], changes: Change[]): Search => ({
+    name,
+    precision,
+    ragged,
+    timed,
+    stages: [() => changes],
+    keep: (best) => Object.fromEntries(Object.keys(changes[0]).map((key) => [key, best[key as keyof KernelChoice]])),
+  });
+  const [tokens, heads] = [Array<number>(32).fill(34), { heads: 12, size: 64 }];
+  const raggedAttention = attentionCase([3, 33], { heads: 1, size: 64 });
+  const sizes = device.cpu
+    ? [
+        [lanes, 16],
+        [lanes, 64],
+        [lanes, 256],
+        [4 * lanes, 64],
+      ]
+    : [
+        [64, 4],
+        [128, 2],
+        [128, 4],
+        [256, 1],
+        [256, 2],
+        [256, 4],
+        [256, 8],
+      ];
+  const columnLanes = device.cpu ? [1] : [4, 8, 16, 32, 64];
+  return [
+    ...[...new Set(['f32', precision] as const)].flatMap((type) => productSearches(device, type)),
+    search(
+      'elementwise',
+      [geluCase([65, 64], 'gelu')],
+      [geluCase([1100, 3072], 'gelu'), adamwCase([3072, 3072])],
+      named('threads items', sizes),
+    ),
+    search(
+      'columns',
+      [layerNormCase([65, 64])],
+      [layerNormCase([1100, 768])],
+      columnLanes.map((count) => ({ columnLanes: count })),
+    ),
+    search(
+      'rows',
+      [layerNormCase([3, 772], { fused: true }), raggedAttention],
+      // In about the proportions of a training step.
+      [layerNormCase([2200, 768], { fused: true }), crossEntropyCase([8, 50_257]), attentionCase(tokens, heads)],
+      [{ lanes, subgroup }, ...(device.cpu ? [] : [64, 128, 256]).map((count) => ({ lanes: count, subgroup: false }))],
+    ),
+    search(
+      'attention',
+      [raggedAttention],
+      [attentionCase(tokens, heads)],
+      (subgroup ? [1, 2, 4, 8] : [1]).filter((count) => count <= lanes).map((headLanes) => ({ headLanes })),
+    ),
+  ];
+}

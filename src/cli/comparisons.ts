@@ -1,0 +1,62 @@
+// The formats that `analyze` prints. In each, users' text stays text.
+
+import Papa from 'papaparse';
+import type { Comparison } from '../tasks/analyze/analyze';
+import { htmlReport } from '../tasks/analyze/report';
+import { printable } from './format';
+
+type Comparisons = AsyncIterable<Comparison>;
+
+/** Columns have fixed widths, since rows are printed as they come. */
+async function* table(comparisons: Comparisons) {
+  const widths = [8, 22, 7, 22, 18];
+  const line = (cells: string[]) =>
+    printable(cells.map((cell, i) => cell.replace(/\s+/g, ' ').padEnd(widths[i] ?? 0)).join('  '));
+  yield line(['document', 'target', 'is', 'than', 'in', 'score']);
+  for await (const { document, targets, aspect, opinion, score } of comparisons) {
+    const [first, second, topic] = [...targets, aspect].map((span) => span?.text ?? '-');
+    yield line([String(document), first, opinion, second, topic, score.toFixed(2)]);
+  }
+}
+
+async function* jsonl(comparisons: Comparisons) {
+  // JSON leaves these control characters bare, and a terminal obeys them.
+  const escaped = (mark: string) => `\\u${mark.charCodeAt(0).toString(16).padStart(4, '0')}`;
+  for await (const comparison of comparisons)
+    yield JSON.stringify(comparison).replace(/[\x7f-\x9f\u202a-\u202e\u2066-\u2069]/g, escaped);
+}
+
+async function* csv(comparisons: Comparisons) {
+  const line = (cells: unknown[]) =>
+    Papa.unparse([cells.map((cell) => (typeof cell === 'string' ? printable(cell.replace(/\r?\n|\t/g, ' ')) : cell))], {
+      escapeFormulae: true,
+    });
+  const elements = ['target1', 'target2', 'aspect'];
+  yield line([
+    'document',
+    'sentence',
+    ...elements,
+    'opinion',
+    'score',
+    ...elements.flatMap((name) => [`${name}_start`, `${name}_end`]),
+  ]);
+  for await (const { document, sentence, targets, aspect, opinion, score } of comparisons) {
+    const spans = [...targets, aspect];
+    yield line([
+      document,
+      sentence,
+      ...spans.map((span) => span?.text),
+      opinion,
+      score,
+      ...spans.flatMap((span) => [span?.start, span?.end]),
+    ]);
+  }
+}
+
+async function* html(comparisons: Comparisons, source: string) {
+  const all: Comparison[] = [];
+  for await (const comparison of comparisons) all.push(comparison);
+  for (const piece of htmlReport(source, all)) yield printable(piece.replace(/[\t\r]/g, ' '));
+}
+
+export const FORMATS = { table, jsonl, csv, html };

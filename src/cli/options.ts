@@ -1,0 +1,55 @@
+// The options that several commands have.
+
+import { type Command, Option } from 'commander';
+import { InputError } from '../errors';
+import { DEFAULT_MAX_TOKENS, type Given } from '../train/settings';
+
+export interface RuntimeOptions {
+  device?: string;
+  precision?: string;
+  maxTokens?: string;
+}
+
+export const deviceOption = () =>
+  new Option('--device <name>', 'cpu, a number from "versus devices", or part of a name').env('VERSUS_DEVICE');
+
+export const precisionOption = (usual: string) =>
+  new Option('--precision <type>', `default: ${usual}`).choices(['auto', 'f32', 'f16']);
+
+export function withRuntimeOptions(command: Command, precision = 'auto'): Command {
+  return command
+    .addOption(deviceOption())
+    .addOption(precisionOption(precision))
+    .option(
+      '--max-tokens <count>',
+      `run a batch with more tokens in parts, to bound memory (default: ${DEFAULT_MAX_TOKENS})`,
+    );
+}
+
+export function setOption(description: string): Option {
+  return new Option('--set <key=value>', `${description}; may be repeated`).argParser(
+    (pair: string, earlier: Given = {}) => {
+      const [, key, value] = /^(.+?)=(.*)$/s.exec(pair) ?? [];
+      if (!key) throw new InputError(`--set takes KEY=VALUE, not "${pair}".`);
+      return { ...earlier, [key]: value };
+    },
+  );
+}
+
+/** I counts from 0 or from 1, as the scheduler does: 0/4 and 4/4 are the same shard. Returns whether an index is this shard's. */
+export function shardOption(what: string): Option {
+  return new Option('--shard <I/N>', `take every Nth of the ${what}; I counts from 0 or from 1`).argParser(
+    (text: string) => {
+      const [index, count] = (/^(\d+)\/(\d+)$/.exec(text) ?? []).slice(1).map(Number);
+      if (!(count > 0 && index <= count))
+        throw new InputError(`--shard takes I/N, with I from 0 to N, such as 2/8, not "${text}".`);
+      return (position: number) => (position + 1) % count === index % count;
+    },
+  );
+}
+
+/** Parses an option's value as a whole number. */
+export const wholeNumber = (flag: string, least: number, most: number) => (text: string) => {
+  if (/^\d+$/.test(text) && Number(text) >= least && Number(text) <= most) return Number(text);
+  throw new InputError(`${flag} takes a whole number from ${least} to ${most}, not "${text}".`);
+};

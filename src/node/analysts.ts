@@ -1,0 +1,23 @@
+// The two models that `analyze` needs.
+
+import type { Device } from '../gpu/device';
+import { cort } from '../tasks/cort/task';
+import { gcre } from '../tasks/gcre/task';
+import type { Given } from '../train/settings';
+import type { Note } from './note';
+import { openRun, shippedRun } from './runs';
+
+/** Each folder is one that `train` wrote, and by default the shipped adapter's. */
+export async function openAnalysts(folders: { cort?: string; gcre?: string } = {}, note?: Note) {
+  const classifier = await openRun(folders.cort ?? shippedRun('cort'), cort, note);
+  const extractor = await openRun(folders.gcre ?? shippedRun('gcre'), gcre, note);
+  // Only a filter's relations all have spans.
+  const decoding = extractor.settings.decoding === 'free' ? 'filter' : undefined;
+  return {
+    /** `given` may have `precision` and `maxTokens`. */
+    load: async (device: Device, given: Given = {}) => ({
+      cort: await classifier.load(device, given),
+      gcre: await extractor.load(device, { ...given, decoding }),
+    }),
+  };
+}
