@@ -115,6 +115,7 @@ export function pickAdapter(names: string[], wanted?: string): string {
   return names[index];
 }
 
+const LONGEST_REST_MS = 20;
 const sleeper = new Int32Array(new SharedArrayBuffer(4));
 
 /** The binding polls for results without pause, which takes a whole core away from a CPU driver. */
@@ -124,9 +125,11 @@ export const restingWait: Wait = async (pending) => {
     settled = true;
   };
   pending.then(settle, settle);
+  const start = performance.now();
   for (let rest = 0.05; ; rest = Math.min(1.2 * rest, 1)) {
     await new Promise(setImmediate);
     if (settled) return pending;
-    Atomics.wait(sleeper, 0, 0, rest);
+    // A poll each millisecond still takes a twentieth of a core, so a long wait rests for a small share of its length.
+    Atomics.wait(sleeper, 0, 0, Math.max(rest, Math.min((performance.now() - start) / 200, LONGEST_REST_MS)));
   }
 };
