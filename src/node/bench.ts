@@ -3,4 +3,12 @@
 export { modelShapes } from '../bench/cases/matmul';
 export { COMPSENT_LENGTHS, cortStep, decoding, inference, NEW_TOKENS } from '../bench/workloads';
 export { saveWeights } from '../models/checkpoint';
+export { sliceOf } from '../nn/parameters';
+export { asTyped } from '../tasks/combined';
+export { swapped } from '../tasks/cort/rows';
+export { designOf } from '../tasks/cort/settings';
+export { TASKS } from '../tasks/run';
+export { f1Of } from '../train/metrics';
+export { Predictor } from '../train/predictor';
+export { Schedule } from '../train/schedule';
 export { adapterOf, createInstance, restingWait } from './dawn';

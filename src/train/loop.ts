@@ -4,7 +4,6 @@ import { RunError } from '../errors';
 import type { Store } from '../formats/files';
 import { weightsByName } from '../models/checkpoint';
 import { AdamW } from '../nn/adamw';
-import { Random } from '../nn/random';
 import { sum } from '../numbers';
 import type { Predictor } from './predictor';
 import { LOG, loadProgress, type Position, rewindLog, saveProgress } from './record';
@@ -101,15 +100,14 @@ export class Loop<S extends TrainSettings, R extends Row, E extends Example, Pre
   }
 
   private async step(): Promise<void> {
-    const { task, model, settings, parameters } = this.predictor;
+    const { model, settings, parameters } = this.predictor;
     const { device } = parameters;
     const step = ++this.position.step;
-    const random = new Random(settings.seed, 'step', step);
-    const batch = this.schedule.batch(step).map((row) => model.encode(task.vary?.(row, settings, random) ?? row));
+    const { examples, random } = this.predictor.examplesAt(this.schedule, step);
     const lossOf = (part: E[]) => model.loss(part, random);
-    const tokens = sum(batch.map((example) => example.tokens));
+    const tokens = sum(examples.map((example) => example.tokens));
     const result = device.step({ kind: 'train', tokens }, () =>
-      takeStep(this.optimizer, batch, lossOf, this.schedule.rate(step), settings.maxTokens),
+      takeStep(this.optimizer, examples, lossOf, this.schedule.rate(step), settings.maxTokens),
     );
     // It is awaited in its turn, unless an earlier step fails first.
     result.catch(() => {});

@@ -12,6 +12,7 @@ import { sum } from '../numbers';
 import { splitByTokens } from '../text/batches';
 import { Tokenizer } from '../text/tokenizer';
 import { FORMAT, Format } from './record';
+import type { Schedule } from './schedule';
 import type { TrainSettings } from './settings';
 import type { Example, Row, Scores, Task, TaskModel } from './task';
 
@@ -108,6 +109,14 @@ export class Predictor<
       return saveAdapter(store, parameters, parameters.lora, checkpoint, { versus: JSON.stringify(versus) });
     for (const [file, text] of this.tokenizer.files) await store.write(file, text);
     await saveCheckpoint(store, parameters, checkpoint, { versus });
+  }
+
+  /** A training step's batch, and the random numbers that are left for its dropout. */
+  examplesAt(schedule: Schedule<R>, step: number): { examples: E[]; random: Random } {
+    const { task, model, settings } = this;
+    const random = new Random(settings.seed, 'step', step);
+    const examples = schedule.batch(step).map((row) => model.encode(task.vary?.(row, settings, random) ?? row));
+    return { examples, random };
   }
 
   /** Yields predictions in the rows' order, a batch at a time. */

@@ -56,7 +56,7 @@ export async function readData<R extends Row>(
   return valid ? { train: await read(train), valid: await read(valid) } : holdOut(await read(train));
 }
 
-const LORA_LR = 4e-4;
+const LORA_LR = 6e-4;
 
 export function resolveSettings<S extends TrainSettings>(
   task: Pick<Task<S>, 'schema' | 'defaults'>,

@@ -1,5 +1,6 @@
 // analyze on tiny models that have learned a few sentences by heart.
 
+import { mkdirSync } from 'node:fs';
 import { join } from 'node:path';
 import Papa from 'papaparse';
 import { test } from 'uvu';
@@ -79,6 +80,29 @@ test('the shards together give the unsharded answers', async () => {
   ].sort((a, b) => a.document - b.document);
   assert.ok(whole.length >= 75 && whole.every(({ score }, i) => Math.abs(score - parts[i].score) < 1e-4));
   assert.equal(...[parts, whole].map((found) => found.map(({ score, ...rest }) => rest)));
+});
+
+test('with no runs named, the shipped adapters read text as people type it', async () => {
+  const text =
+    "Got it on Tuesday 📦. The Civic gets better mileage than the Corolla. I don't think the Outback is as quiet as the RAV4.";
+  const found = jsonLines((await versus(['analyze', '--text', text, '--format', 'jsonl'])).stdout);
+  const slice = ({ start, end }) => text.slice(start, end).replace(/^the /i, '');
+  assert.equal(
+    found.map(({ targets, opinion }) => [...targets.map(slice), opinion]),
+    [
+      ['Civic', 'Corolla', 'better'],
+      ['Outback', 'RAV4', 'worse'],
+    ],
+  );
+  assert.is(slice(found[0].aspect), 'mileage');
+});
+
+test('cort names the shipped adapter, unless a folder has that name', async () => {
+  const input = 'sentence,target1,target2\nRust is faster than Python.,Python,Rust';
+  assert.is(JSON.parse((await versus(['predict', 'cort', '-'], { input })).stdout).label, 'worse');
+  const cwd = newFolder();
+  mkdirSync(join(cwd, 'cort'));
+  assert.match((await versus(['predict', 'cort', '-'], { input, cwd, code: 2 })).stderr, /cort has no config.json/);
 });
 
 test('mistakes are refused before the GPU starts', async () => {

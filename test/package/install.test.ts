@@ -1,7 +1,7 @@
 // The package as it is installed outside the checkout, from a tarball and from a git URL.
 
 import { execFileSync } from 'node:child_process';
-import { cpSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { cpSync, readdirSync, readFileSync, statSync, writeFileSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { test } from 'uvu';
@@ -44,29 +44,19 @@ function installed(spec) {
 
 const TINY = join('node_modules', 'versus-gpu', 'weights', 'reference');
 
-function assertTrains(project) {
-  const stdout = run(
-    project,
-    'npx',
-    '--no',
-    'versus',
-    'train',
-    'cort',
-    '--model',
-    join(TINY, 'bert'),
-    '--data',
-    'sample',
-    '--out',
-    'first',
-    '--max-steps',
-    '2',
+function assertWorks(project) {
+  const versus = (...args) => run(project, 'npx', '--no', 'versus', ...args);
+  const training = ['--model', join(TINY, 'bert'), '--data', 'sample', '--out', 'first', '--max-steps', '2'];
+  assert.match(versus('train', 'cort', ...training), /macroF1/);
+  assert.match(
+    versus('analyze', '--text', 'The Civic gets better mileage than the Corolla.'),
+    /Civic +better +the Corolla/,
   );
-  assert.match(stdout, /macroF1/);
 }
 
 let project = '';
 
-test('from a tarball, the command trains', () => {
+test('from a tarball, the command trains and analyzes', () => {
   run(source, 'npm', 'pack');
   project = installed(
     join(
@@ -74,10 +64,17 @@ test('from a tarball, the command trains', () => {
       readdirSync(source).find((file) => file.endsWith('.tgz')),
     ),
   );
-  assertTrains(project);
+  assertWorks(project);
 });
 
-test('from a git URL, the command trains', () => assertTrains(installed(`git+${pathToFileURL(source)}`)));
+test('from a git URL, the command trains and analyzes', () => assertWorks(installed(`git+${pathToFileURL(source)}`)));
+
+test('the two adapters are under 12 MiB together', () => {
+  const files = ['cort', 'gcre'].flatMap((task) =>
+    readdirSync(join('weights', task)).map((file) => join('weights', task, file)),
+  );
+  assert.ok(files.reduce((bytes, file) => bytes + statSync(file).size, 0) < 12 * 2 ** 20);
+});
 
 test('importing starts nothing', () => {
   const script = `const seen = () => JSON.stringify([Object.keys(globalThis), process.env, process.eventNames()]);
