@@ -51,7 +51,7 @@ export { type Run, readRun } from './tasks/run';
 export { verify } from './tasks/verify/verify';
 export { Tokenizer } from './text/tokenizer';
 export type { Progress } from './train/loop';
-export type { PredictOptions, Predictor } from './train/predictor';
+export { type PredictOptions, Predictor } from './train/predictor';
 export { takeStep } from './train/step';
 export type { Task } from './train/task';
 export { readData, type TrainOptions, type TrainResult, train } from './train/train';

@@ -13,10 +13,10 @@ async function verifyReference(device, folder) {
 async function train(device, folder) {
   const { cort } = versus;
   const checkpoint = await versus.openCheckpoint(folder);
-  const parameters = new versus.Parameters(device, { trainable: true });
   const settings = cort.schema.parse({ lr: 1e-3 });
-  const model = cort.build(parameters, checkpoint.architecture, await versus.Tokenizer.load(folder), settings);
-  await versus.loadWeights(parameters, checkpoint, model.initialize(new versus.Random('head')));
+  const predictor = await versus.Predictor.declare(device, cort, checkpoint, settings, { trainable: true });
+  await predictor.initialize();
+  const { model, parameters } = predictor;
   const optimizer = new versus.AdamW(parameters);
   const batch = [
     model.encode({ sentence: 'Go is faster than Ruby.', target1: 'Go', target2: 'Ruby', label: 'better' }),

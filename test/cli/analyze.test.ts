@@ -84,14 +84,14 @@ test('the shards together give the unsharded answers', async () => {
 
 test('with no runs named, the shipped adapters read text as people type it', async () => {
   const text =
-    "Got it on Tuesday 📦. The Civic gets better mileage than the Corolla. I don't think the Outback is as quiet as the RAV4.";
+    "Got it on Tuesday 📦. The Civic gets better mileage than the Corolla. I don't think the Model 3 is as comfortable as the BMW i4.";
   const found = jsonLines((await versus(['analyze', '--text', text, '--format', 'jsonl'])).stdout);
   const slice = ({ start, end }) => text.slice(start, end).replace(/^the /i, '');
   assert.equal(
     found.map(({ targets, opinion }) => [...targets.map(slice), opinion]),
     [
       ['Civic', 'Corolla', 'better'],
-      ['Outback', 'RAV4', 'worse'],
+      ['Model 3', 'BMW i4', 'worse'],
     ],
   );
   assert.is(slice(found[0].aspect), 'mileage');
