@@ -9,6 +9,5 @@ export { swapped } from '../tasks/cort/rows';
 export { designOf } from '../tasks/cort/settings';
 export { TASKS } from '../tasks/run';
 export { f1Of } from '../train/metrics';
-export { Predictor } from '../train/predictor';
 export { Schedule } from '../train/schedule';
 export { adapterOf, createInstance, restingWait } from './dawn';

@@ -1,0 +1,83 @@
+// Repeats a finished run of `reproduce` in PyTorch, with the same batches, rates and first weights, to tell a fault of the
+// engine from one of the recipe. It prints both losses at each step. With --out, it saves a run for `versus eval`.
+//
+//   npm run build && PYTHON=python3 node bench/replay.mjs RUN [--steps N] [--out FOLDER]
+
+import { spawn } from 'node:child_process';
+import { readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { createInterface } from 'node:readline';
+import { Readable } from 'node:stream';
+import { fileURLToPath } from 'node:url';
+import { Command } from 'commander';
+import { designOf, Schedule, sliceOf, TASKS } from '../dist/bench.js';
+import {
+  diskStore,
+  dropout,
+  modelFolder,
+  openCheckpoint,
+  openDataset,
+  openDevice,
+  Predictor,
+  scope,
+  tensor,
+} from '../dist/index.js';
+
+const program = new Command('node bench/replay.mjs')
+  .argument('<run>', 'a folder with result.json and log.jsonl')
+  .option('--steps <count>', "by default, up to the run's best epoch", Number)
+  .option('--out <folder>')
+  .parse();
+const read = (file) => readFileSync(join(program.args[0], file), 'utf8');
+const result = JSON.parse(read('result.json'));
+const log = read('log.jsonl')
+  .trim()
+  .split('\n')
+  .map((line) => JSON.parse(line));
+const { steps = result.best.step, out } = program.opts();
+const task = TASKS[result.task];
+const settings = task.schema.parse(result.settings);
+if (settings.dropout !== 0 || settings.lora || !['cort', 'prompt', 'fine-tuning', 'generate'].includes(settings.method))
+  program.error('Only CORT, its prompt and fine-tuning baselines and GCRE-GPT replay, with dropout=0 and no LoRA.');
+
+const device = await openDevice({ onNote: console.error });
+const checkpoint = await openCheckpoint(modelFolder(result.settings.model));
+const predictor = await Predictor.declare(device, task, checkpoint, settings);
+await predictor.initialize();
+// The weights are replaced below, and the configuration and tokenizer stay.
+if (out) await predictor.save(diskStore(out));
+const rows = await task.read(await openDataset(result.settings.data, 'train', { task: task.name }), { labelled: true });
+const schedule = new Schedule([...rows, ...task.augment(rows, settings)], settings);
+const design = task.name === 'cort' ? designOf(settings) : undefined;
+
+/** The factors that versus's dropout gave the classifier's inputs. */
+async function headMask(rowCount, random) {
+  const ones = new Float32Array(
+    rowCount * design.channels * design.features.length * checkpoint.architecture.hiddenSize,
+  );
+  const mask = random.dropout(settings.headDropout);
+  return Array.from(await scope(device, () => dropout(tensor(device, ones.fill(1)), mask).read()));
+}
+
+async function* messages() {
+  const own = {};
+  for (const slot of predictor.parameters.slots.filter(({ pretrained }) => !pretrained))
+    own[slot.name] = { shape: slot.shape, values: Array.from(await sliceOf(slot).read()) };
+  yield { model: result.settings.model, settings, design, own, out };
+  for (let step = 1; step <= Math.min(steps, log.length); step++) {
+    const { examples, random } = predictor.examplesAt(schedule, step);
+    yield { lr: schedule.rate(step), examples, mask: design && (await headMask(examples.length, random)) };
+  }
+}
+
+const script = fileURLToPath(new URL('pytorch/replay.py', import.meta.url));
+const python = spawn(process.env.PYTHON ?? 'python3', [script], { stdio: ['pipe', 'pipe', 'inherit'] });
+python.on('close', (code) => process.exit(code ?? 1));
+Readable.from(messages())
+  .map((message) => `${JSON.stringify(message)}\n`)
+  .pipe(python.stdin)
+  // If Python fails, its own message says why.
+  .on('error', () => {});
+let step = 0;
+for await (const line of createInterface(python.stdout))
+  console.log(JSON.stringify({ step: ++step, versus: log[step - 1].loss, pytorch: Number(line) }));
