@@ -44,8 +44,11 @@ const device = await openDevice({ onNote: console.error });
 const checkpoint = await openCheckpoint(modelFolder(result.settings.model));
 const predictor = await Predictor.declare(device, task, checkpoint, settings);
 await predictor.initialize();
-// The weights are replaced below, and the configuration and tokenizer stay.
-if (out) await predictor.save(diskStore(out));
+if (out) {
+  // Only the configuration and tokenizer stay, so that a replay that fails leaves nothing to score.
+  await predictor.save(diskStore(out));
+  await diskStore(out).remove('model.safetensors');
+}
 const rows = await task.read(await openDataset(result.settings.data, 'train', { task: task.name }), { labelled: true });
 const schedule = new Schedule([...rows, ...task.augment(rows, settings)], settings);
 const design = task.name === 'cort' ? designOf(settings) : undefined;
