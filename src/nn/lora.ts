@@ -4,7 +4,7 @@ import { noGrad } from '../autograd/tape';
 import type { Tensor } from '../autograd/tensor';
 import { range } from '../numbers';
 import { reshape, scale } from '../ops/combine';
-import { selectRows } from '../ops/embedding';
+import { embedding } from '../ops/embedding';
 import { gelu } from '../ops/gelu';
 import { gemm } from '../ops/gemm/gemm';
 import { matmul } from '../ops/matmul';
@@ -39,7 +39,10 @@ export function adapted(
     range(parts).map((part) => (part === Math.floor((row * parts) / width) ? row : null)),
   );
   const up = () =>
-    scale(parts > 1 ? reshape(selectRows(stacked, diagonal), [width, parts * rank]) : stacked, alpha / rank);
+    scale(
+      parts > 1 ? reshape(embedding({ table: stacked, ids: diagonal, sparse: true }), [width, parts * rank]) : stacked,
+      alpha / rank,
+    );
 
   const merge = () =>
     noGrad(parameters.device, () => {

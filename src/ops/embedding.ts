@@ -8,8 +8,9 @@ const NO_ROW = 2 ** 31;
 
 export interface Lookup {
   table: Tensor;
-  /** A null adds nothing. */
   ids: readonly (number | null)[];
+  /** Lets an id be null, which adds nothing. */
+  sparse?: boolean;
   /** This row gets no gradient. */
   paddingId?: number;
 }
@@ -55,10 +56,9 @@ export function embedding(...lookups: Lookup[]): Tensor {
   const [leader, length] = [lookups[0].table, lookups[0].ids.length];
   const { device, width } = leader;
   const y = leader.like([length, width]);
-  lookups.forEach(({ table, ids }, index) => {
+  lookups.forEach(({ table, ids, sparse }, index) => {
     const agrees = table.shape.length === 2 && table.width === width && ids.length === length;
     assertShapes('embedding', agrees, `each lookup needs ${length} ids and a matrix ${width} wide`, { table });
-    const sparse = ids.includes(null);
     const withNullsAs = (id: number) => (sparse ? ids.map((given) => (given === null ? id : given)) : ids) as number[];
     assertIndices('embedding', withNullsAs(0), table.shape[0]);
     if (sparse && !index) y.clear();
@@ -81,4 +81,5 @@ export function embedding(...lookups: Lookup[]): Tensor {
 }
 
 /** These rows of x or, if none are named, x itself. */
-export const selectRows = (x: Tensor, rows?: Lookup['ids']): Tensor => (rows ? embedding({ table: x, ids: rows }) : x);
+export const selectRows = (x: Tensor, rows?: readonly number[]): Tensor =>
+  rows ? embedding({ table: x, ids: rows }) : x;

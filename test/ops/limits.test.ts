@@ -139,9 +139,9 @@ test('a zero vector gives the hinge-cosine loss a finite value', async () => {
   assert.is((await scope(device, () => hingeCosine(tensor(device, [0, 0, 1, 2], [2, 2]), [true]).read()))[0], 1);
 });
 
-test('an id that is undefined, fractional, negative or past the table is an error', () => {
+test('an id that is missing, fractional, negative or past the table is an error', () => {
   scope(device, () => {
-    for (const id of [undefined, Number.NaN, 1.5, -1, 5, 2 ** 31, 2 ** 32]) {
+    for (const id of [undefined, null, Number.NaN, 1.5, -1, 5, 2 ** 31, 2 ** 32]) {
       assert.throws(
         () => embedding({ table: noise(5, 4), ids: [0, id] }),
         /embedding: .* at position 1 is not an index from 0 to 4/,
