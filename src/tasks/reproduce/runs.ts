@@ -31,12 +31,13 @@ const METHODS = {
 } satisfies Record<string, { task: string; settings: Given }>;
 export type Method = keyof typeof METHODS;
 
-/** Fewer epochs than `train`'s, at rates that suit so few. Other models and GCRE use `train`'s defaults. */
-const CORT_RECIPES: Record<string, Given> = {
-  [MODELS.roberta]: { epochs: 4, lr: 2e-5 },
-  [MODELS.bert]: { epochs: 4, lr: 5e-5 },
-  [MODELS.xlnet]: { epochs: 4, lr: 2e-5 },
-};
+/** Where the papers' own models depart from `train`'s defaults. */
+const RECIPES: { task: string; model: string; data?: string; settings: Given }[] = [
+  { task: 'cort', model: MODELS.roberta, settings: { epochs: 4, lr: 2e-5 } },
+  { task: 'cort', model: MODELS.bert, settings: { epochs: 4, lr: 5e-5 } },
+  { task: 'cort', model: MODELS.xlnet, settings: { epochs: 4, lr: 2e-5 } },
+  { task: 'gcre', model: MODELS.gpt2, data: 'camera', settings: { epochs: 8 } },
+];
 
 export interface Experiment {
   method: Method;
@@ -78,12 +79,12 @@ export function planRun({ method, model, data, variant }: Experiment, seed: numb
   const { task, settings } = METHODS[method];
   const [short, id] = knownModel(model) ?? [slug(model.match(/[^/\\]+/g)?.at(-1) ?? model), model];
   const name = [method, variant?.name, short, data, seed && `seed-${seed}`].filter(Boolean).join('-');
-  const recipe = task === 'cort' ? CORT_RECIPES[id] : undefined;
+  const recipe = RECIPES.find((one) => one.task === task && one.model === id && (one.data ?? data) === data);
   const set = describeChanges(given);
   return {
     name,
     task,
     inputs: { model: id, data, ...(set && { set }) },
-    settings: { ...recipe, ...settings, ...variant?.settings, seed, ...given },
+    settings: { ...recipe?.settings, ...settings, ...variant?.settings, seed, ...given },
   };
 }
