@@ -3,8 +3,8 @@
 //   npm run build && node bench/adapters.mjs [PART_OF_A_NAME] [--split valid] [--cort RUN] [--gcre RUN]
 
 import { Command, Option } from 'commander';
-import { asTyped, f1Of, swapped } from '../dist/bench.js';
-import { analyze, cort, gcre, openAnalysts, openDataset, openDevice } from '../dist/index.js';
+import { asTyped, f1Of, share, splitRows, swapped } from '../dist/bench.js';
+import { analyze, cort, gcre, openAnalysts, openDevice } from '../dist/index.js';
 
 const program = new Command('node bench/adapters.mjs')
   .argument('[filter]', "part of a score's name", '')
@@ -15,7 +15,7 @@ const program = new Command('node bench/adapters.mjs')
 const { split, ...folders } = program.opts();
 const analysts = await (await openAnalysts(folders, console.error)).load(await openDevice({ onNote: console.error }));
 
-const rowsOf = async (task, data) => task.read(await openDataset(data, split, { task: task.name }), { labelled: true });
+const rowsOf = (task, data) => splitRows(task, data, split, console.error);
 
 const alone = async (task, data, keep = () => true) =>
   analysts[task.name].evaluate((await rowsOf(task, data)).filter(keep));
@@ -54,7 +54,7 @@ async function elsewhere() {
   const predictions = await analysts.gcre.predict(rows);
   const names = (targets, wanted) => wanted.every((name, i) => targets[i]?.toLowerCase().includes(name.toLowerCase()));
   const shareWith = (holds) =>
-    rows.filter((row, i) => predictions[i].relations.some(({ targets }) => holds(targets, row))).length / rows.length;
+    share(rows, (row, i) => predictions[i].relations.some(({ targets }) => holds(targets, row)));
   return {
     anyRelation: shareWith(() => true),
     bothTargets: shareWith((targets, row) =>

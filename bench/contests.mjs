@@ -1,7 +1,7 @@
 // What compare.mjs times. A contest yields tasks: our own `result`, `run` and `dispose`, and what a peer needs to do the same.
 
 import * as bench from '../dist/bench.js';
-import { cast, checkCase, diskStore, matmul, matmulCase, Random, scope, tensor } from '../dist/index.js';
+import { cast, checkCase, diskStore, matmul, Random, scope, tensor } from '../dist/index.js';
 
 /** f32 engines differ in the order of their sums, and f16 ones in where they round. */
 const TOLERANCES = { f32: 1e-3, f16: 3e-2 };
@@ -17,7 +17,7 @@ async function* products({ device, precision, shape: given }) {
   const repeats = device.cpu ? 1 : 50;
   for (const form of ['nn', 'nt', 'tn']) {
     for (const shape of given ? [given] : [...bench.modelShapes(form), ...UNTUNED]) {
-      const one = { ...matmulCase(form, shape), forwardOnly: true };
+      const one = bench.forwardProduct(form, shape);
       const values = await checkCase(device, one, { precision, sampled: true, random });
       const shapes = one.inputs.map((input) => input.shape);
       const [a, b] = scope(device, () => values.map((list, i) => cast(tensor(device, list, shapes[i]), precision)));

@@ -1,18 +1,13 @@
 // y = gelu(x), or given the upstream gradient dy, y = dy · gelu'(x).
 
-#include "common/elementwise"
+#let [READ, WRITTEN] = [{ x, dy }, { y }]
+#include "common/map"
 #include "common/gelu"
-
-@bind var<storage> x: array<{{vec(x)}}>;
-#if dy
-@bind var<storage> dy: array<{{vec(dy)}}>;
-#end
-@bind var<storage, read_write> y: array<{{vec(y)}}>;
 
 fn apply(i: u32) {
 #if dy
-  y[i] = {{vec(y)}}(Vec(dy[i]) * gelu_slope(Vec(x[i])));
+  store_y(i, load_dy(i) * gelu_slope(load_x(i)));
 #else
-  y[i] = {{vec(y)}}(gelu(Vec(x[i])));
+  store_y(i, gelu(load_x(i)));
 #end
 }

@@ -2,17 +2,11 @@
 //
 //   m += (1 - β₁)(g - m)      v += (1 - β₂)(g² - v)      w = w (1 - lr · decay) - lr · m̂ / (√v̂ + eps)
 
-#include "common/elementwise"
+#let [READ, WRITTEN] = [{ grad }, { weight, moment1, moment2, half }]
+#include "common/map"
 #include "optim/state"
 
 @bind var<storage> state: State;
-@bind var<storage> grad: array<Vec>;
-@bind var<storage, read_write> weight: array<Vec>;
-@bind var<storage, read_write> moment1: array<Vec>;
-@bind var<storage, read_write> moment2: array<Vec>;
-#if half
-@bind var<storage, read_write> half: array<{{vec(half)}}>;
-#end
 @param lr: f32;
 @param shrink: f32;
 @param rate1: f32;
@@ -20,15 +14,17 @@
 @param eps: f32;
 
 fn apply(i: u32) {
-  if state.skipped != 0.0 { return; }
-  let g = grad[i] * state.factor;
-  let m = fma(Vec(p.rate1), g - moment1[i], moment1[i]);
-  let v = fma(Vec(p.rate2), g * g - moment2[i], moment2[i]);
-  let w = weight[i] * p.shrink - p.lr / state.correction1 * m / (sqrt(v) * inverseSqrt(state.correction2) + p.eps);
-  moment1[i] = m;
-  moment2[i] = v;
-  weight[i] = w;
-#if half
-  half[i] = {{vec(half)}}(w);
+  let g = load_grad(i) * state.factor;
+  let old_m = load_moment1(i);
+  let old_v = load_moment2(i);
+  let old_w = load_weight(i);
+  let m = fma(Vec(p.rate1), g - old_m, old_m);
+  let v = fma(Vec(p.rate2), g * g - old_v, old_v);
+  let w = old_w * p.shrink - p.lr / state.correction1 * m / (sqrt(v) * inverseSqrt(state.correction2) + p.eps);
+  let skipped = state.skipped != 0.0;
+  store_moment1(i, select(m, old_m, skipped));
+  store_moment2(i, select(v, old_v, skipped));
+#for name in half ? ['weight', 'half'] : ['weight']
+  store_{{name}}(i, select(w, old_w, skipped));
 #end
 }

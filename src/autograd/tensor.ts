@@ -23,7 +23,7 @@ export class Tensor {
   /** Under mixed precision, the f16 copy of a weight that products read. */
   half: Tensor | undefined;
   /** While a weight is holding still, the forms that products have packed it into. */
-  packed: Map<string, Allocation<GPUTexture>> | undefined;
+  packed: Map<string, Tensor | Allocation<GPUTexture>> | undefined;
 
   constructor(
     readonly device: Device,

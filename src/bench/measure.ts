@@ -22,7 +22,7 @@ export interface Timing {
 }
 
 /** These move an operand about for a product. Their time counts, but their work is none that was asked for. */
-const OVERHEAD = /^matmul\/(copy|pack|join)$/;
+const OVERHEAD = /^matmul\/(copy|pack|panel-pack|join)$/;
 
 /** `samples` are those of one run. */
 export function timingOf(times: number[], samples: Sample[]): Timing {

@@ -6,8 +6,8 @@ import { FORMS } from '../ops/matmul';
 import type { Case } from './case';
 import { adamwCase } from './cases/adamw';
 import { attentionCase } from './cases/attention';
-import { geluCase } from './cases/elementwise';
-import { matmulCase, modelShapes, type ProductShape } from './cases/matmul';
+import { addCase, geluCase } from './cases/elementwise';
+import { forwardProduct, modelShapes, type ProductShape } from './cases/matmul';
 import { crossEntropyCase, layerNormCase } from './cases/rows';
 
 type Change = Partial<KernelChoice>;
@@ -28,6 +28,12 @@ const named = (keys: string, rows: number[][]) =>
   rows.map((row) => Object.fromEntries(keys.split(' ').map((key, i) => [key, row[i]])));
 
 const TILES: Record<keyof Tiles, Record<string, number>[]> = {
+  panel: named('ROWS VECTORS SUBGROUPS DEPTH', [
+    [6, 2, 4, 128],
+    [6, 4, 2, 128],
+    [6, 2, 4, 256],
+    [6, 4, 2, 256],
+  ]),
   register: named('GROUPS B_VECTORS', [
     [8, 8],
     [16, 8],
@@ -61,8 +67,13 @@ const TILES: Record<keyof Tiles, Record<string, number>[]> = {
 
 function productSearches(device: Device, precision: Precision): Search[] {
   const { matmul: usual } = device.kernels;
-  // Tensor cores take f16 and have had their trial. The register kernel is for CPU drivers.
-  const suits = { register: device.cpu, tiled: true, tensor: usual === 'tensor' && precision === 'f16' };
+  // Tensor cores take f16 and have had their trial. The panel and register kernels are for CPU drivers.
+  const suits = {
+    panel: device.cpu,
+    register: device.cpu,
+    tiled: true,
+    tensor: usual === 'tensor' && precision === 'f16',
+  };
   const variants = VARIANTS.filter((variant) => suits[variant] && device.kernels.tiles[variant]);
   const stages: Search['stages'] = [
     () => variants.map((matmul) => ({ matmul })),
@@ -73,7 +84,8 @@ function productSearches(device: Device, precision: Precision): Search[] {
         .flatMap((matmul) =>
           TILES[matmul].map((tile) => ({ matmul, tiles: { ...tiles, [matmul]: { ...tiles[matmul], ...tile } } })),
         ),
-    ({ matmul }) => (matmul === 'register' ? [] : [1, 64, 128, 256, 512].map((busyGroups) => ({ busyGroups }))),
+    ({ matmul }) =>
+      matmul === 'panel' || matmul === 'register' ? [] : [1, 64, 128, 256, 512].map((busyGroups) => ({ busyGroups })),
   ];
   return FORMS.flatMap((form) => {
     const shapes: ProductShape[] = [...(form === 'tn' ? [] : [[32, 3072, 768] as const]), ...modelShapes(form)];
@@ -84,8 +96,8 @@ function productSearches(device: Device, precision: Precision): Search[] {
     return [...classes].map(([name, shape]) => ({
       name: `matmul.${name}`,
       precision,
-      ragged: [{ ...matmulCase(form, [132, 68, 36]), forwardOnly: true }],
-      timed: [{ ...matmulCase(form, shape), forwardOnly: true }],
+      ragged: [forwardProduct(form, [132, 68, 36])],
+      timed: [forwardProduct(form, shape)],
       stages,
       keep: ({ matmul, tiles, busyGroups }, { products }) => ({
         products: { ...products, [name]: { matmul, tiles, busyGroups } },
@@ -129,7 +141,10 @@ export function searchesFor(device: Device): Search[] {
     search(
       'elementwise',
       [geluCase([65, 64], 'gelu')],
-      [geluCase([1100, 3072], 'gelu'), adamwCase([3072, 3072])],
+      // Beside the panel product, GELU and AdamW have sizes of their own.
+      device.kernels.matmul === 'panel'
+        ? [addCase([1100, 3072])]
+        : [geluCase([1100, 3072], 'gelu'), adamwCase([3072, 3072])],
       named('threads items', sizes),
     ),
     search(

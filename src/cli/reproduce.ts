@@ -1,6 +1,6 @@
 import { Argument, Command, Option } from 'commander';
 import { adamwCase } from '../bench/cases/adamw';
-import { matmulCase } from '../bench/cases/matmul';
+import { forwardProduct } from '../bench/cases/matmul';
 import { benchCase } from '../bench/measure';
 import { InputError } from '../errors';
 import type { Device, Precision } from '../gpu/device';
@@ -25,7 +25,7 @@ interface Options extends Request, RuntimeOptions {
 
 async function announceTime(device: Device, jobs: Job[], precision: Precision): Promise<void> {
   // The best of three, since one short measurement can be far too low.
-  const product = { ...matmulCase('nt', [1100, 3072, 768]), forwardOnly: true };
+  const product = forwardProduct('nt', [1100, 3072, 768]);
   let gflops = 0;
   for (const _ of range(3)) gflops = Math.max(gflops, (await benchCase(device, product, { precision })).forward.gflops);
   const rates = { gflops, gbps: (await benchCase(device, adamwCase([3072, 1024]))).forward.gbps };

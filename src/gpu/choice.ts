@@ -5,11 +5,12 @@ import { z } from 'zod';
 const size = z.int().positive();
 const sizes = <Key extends string>(...keys: Key[]) => z.record(z.enum(keys as [Key]), size);
 
-export const VARIANTS = ['register', 'tiled', 'tensor'] as const;
+export const VARIANTS = ['panel', 'register', 'tiled', 'tensor'] as const;
 export type MatmulVariant = (typeof VARIANTS)[number];
 
 /** The settings of each variant's file in kernels/matmul/. A variant has a tile only if the adapter can run it. */
 const Tiles = z.object({
+  panel: sizes('LANES', 'ROWS', 'VECTORS', 'SUBGROUPS', 'DEPTH').optional(),
   register: sizes('LANES', 'GROUPS', 'B_VECTORS').optional(),
   tiled: sizes('TILE_M', 'TILE_N', 'TILE_K', 'QUADS_M', 'QUADS_N'),
   tensor: sizes(
@@ -77,18 +78,29 @@ function tensorTile({ info, features }: Capabilities): Tiles['tensor'] {
   return { LANES: info.subgroupMaxSize, ...fragment, ...counts };
 }
 
+/** The kernel depends on how lavapipe compiles it, and 26.2 is the oldest that it is known to suit. */
+function panelTile({ description }: GPUAdapterInfo, width: number | undefined): Tiles['panel'] {
+  const [, major, minor] = /^llvmpipe: Mesa (\d+)\.(\d+)/.exec(description) ?? [];
+  if (!width || !(100 * Number(major) + Number(minor) >= 2602)) return undefined;
+  // The sums take three quarters of the registers, of which AVX-512 has twice as many.
+  return width === 16
+    ? { LANES: width, ROWS: 6, VECTORS: 4, SUBGROUPS: 2, DEPTH: 256 }
+    : { LANES: width, ROWS: 6, VECTORS: 2, SUBGROUPS: 4, DEPTH: 128 };
+}
+
 /** `cpu` picks the style of the kernels. Either style is correct on any adapter. */
 export function chooseKernels(adapter: Capabilities, cpu = isCpu(adapter.info)): KernelChoice {
   const { subgroupMinSize, subgroupMaxSize } = adapter.info;
   // Where the width varies from pipeline to pipeline, no kernel may assume one.
   const width = adapter.features.has('subgroups') && subgroupMinSize === subgroupMaxSize ? subgroupMaxSize : undefined;
   const tiles = {
+    panel: panelTile(adapter.info, width),
     register: width && width <= 16 ? { LANES: width, GROUPS: 16, B_VECTORS: 8 } : undefined,
     tiled: { TILE_M: 128, TILE_N: 64, TILE_K: 16, QUADS_M: 2, QUADS_N: 1 },
     tensor: tensorTile(adapter),
   };
   const lanes = width ?? 64;
-  const matmul = cpu && tiles.register ? 'register' : 'tiled';
+  const matmul = (cpu && (['panel', 'register'] as const).find((variant) => tiles[variant])) || 'tiled';
   const style = cpu
     ? { busyGroups: 1, threads: lanes, items: 64, headLanes: 1, columnLanes: 1 }
     : { busyGroups: 128, threads: 256, items: 2, headLanes: width ? 4 : 1, columnLanes: 32 };

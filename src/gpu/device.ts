@@ -8,7 +8,7 @@ import { Memory } from './memory';
 import { type Pipeline, Pipelines } from './pipelines';
 import { OUT_OF_MEMORY, Pool } from './pool';
 import type { Profiler } from './profiler';
-import { type Resource, Stream } from './stream';
+import { type Groups, type Resource, Stream } from './stream';
 import { Strips } from './strips';
 
 export type Precision = 'f32' | 'f16';
@@ -126,7 +126,7 @@ export class Device {
   /** `work` is only called while profiling. */
   dispatch(
     pipeline: Pipeline,
-    groups: number,
+    groups: Groups,
     resource: (name: string) => Resource,
     params: Record<string, number | boolean>,
     work: () => Work,

@@ -58,6 +58,11 @@ export class Memory {
     }
   }
 
+  /** Takes a block out of its scope, so that it lasts until it is released. */
+  detach(block: Block): void {
+    block.owner.delete(block);
+  }
+
   /** Hands a block of the current scope to the enclosing one. */
   keep(block: Block): void {
     if (this.scopes.length === 1 || !this.current.delete(block)) return;

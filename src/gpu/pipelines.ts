@@ -65,7 +65,7 @@ function link(lines: Line[]) {
   });
   const body = linked.join('\n');
   const enables = (/\bf16\b/.test(body) ? 'enable f16; ' : '') + (/\bsubgroup/.test(body) ? 'enable subgroups; ' : '');
-  const fields = params.map(({ name, type }) => `${name}: ${type}`).join(', ');
+  const fields = params.map(({ name, type }) => `${name}: ${type}`).join(', ') || 'unused: u32';
   const code = `${enables}${body}\nstruct Params { ${fields} }\n@group(0) @binding(0) var<uniform> p: Params;\n`;
   return { code, bindings, params, entries };
 }

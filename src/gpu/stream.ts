@@ -6,6 +6,9 @@ import type { Allocation } from './pool';
 
 export type Resource = { buffer: Allocation; offset: number; size: number } | { texture: Allocation<GPUTexture> };
 
+/** A number of workgroups, which may be folded into a grid with a few to spare, or an exact grid. */
+export type Groups = number | readonly [x: number, y: number, z: number];
+
 /** Few enough that the GPU starts early and no submit outlasts a desktop driver's patience. */
 const DISPATCHES_PER_SUBMIT = 64;
 const MAX_BIND_GROUPS = 8192;
@@ -33,14 +36,14 @@ export class Stream {
   /** With `timestampWrites`, the dispatch gets a pass of its own. */
   dispatch(
     pipeline: Pipeline,
-    groups: number,
+    groups: Groups,
     resources: Resource[],
     params: Record<string, number | boolean>,
     timestampWrites?: GPUComputePassTimestampWrites,
   ): void {
     const slot = this.dispatches * PARAM_BYTES;
     pipeline.params.forEach(({ name, type }, index) => {
-      const value = name === 'groups' ? groups * Number(!this.hollow) : params[name];
+      const value = name === 'groups' ? Number(groups) * Number(!this.hollow) : params[name];
       if (value === undefined) throw new Error(`${pipeline.handle.label} needs the parameter ${name}`);
       if (type === 'f32') this.paramValues.setFloat32(slot + 4 * index, Number(value), true);
       else this.paramValues.setUint32(slot + 4 * index, Number(value), true);
@@ -50,8 +53,10 @@ export class Stream {
     this.pipeline = pipeline;
     this.pass.setBindGroup(0, this.bindGroup(pipeline, resources), [slot]);
     const launched = this.hollow ? 1 : groups;
-    const height = ceilDiv(launched, MAX_GRID);
-    this.pass.dispatchWorkgroups(ceilDiv(launched, height), height);
+    if (typeof launched === 'number') {
+      const height = ceilDiv(launched, MAX_GRID);
+      this.pass.dispatchWorkgroups(ceilDiv(launched, height), height);
+    } else this.pass.dispatchWorkgroups(...launched);
     if (++this.dispatches === DISPATCHES_PER_SUBMIT) this.flush();
   }
 

@@ -3,7 +3,7 @@
 import { scope } from '../autograd/tape';
 import { empty, type Tensor, tensor } from '../autograd/tensor';
 import { ceilDiv, offsetsOf } from '../numbers';
-import { launch, launchElements, rowSettings, spansOf } from '../ops/launch';
+import { launch, launchMap, rowSettings, spansOf } from '../ops/launch';
 import { type Arena, type Parameters, sliceOf } from './parameters';
 
 export interface AdamWOptions {
@@ -79,11 +79,7 @@ export class AdamW {
     });
     for (const [{ weight, half, decays }, group] of this.groups) {
       const params = { ...rates, lr, eps, shrink: decays ? 1 - lr * weightDecay : 1 };
-      launchElements(
-        'optim/adamw',
-        { weight, half, ...group },
-        { tensors: { state }, params, flops: 12 * weight.size },
-      );
+      launchMap('optim/adamw', { weight, half, ...group }, { tensors: { state }, params, flops: 12 * weight.size });
     }
   }
 

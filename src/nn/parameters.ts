@@ -190,7 +190,10 @@ export class Parameters {
   letMove(): void {
     for (const weight of this.tensors) {
       const operand = weight.half ?? weight;
-      for (const packed of operand.packed?.values() ?? []) this.device.pool.destroy(packed);
+      for (const packed of operand.packed?.values() ?? []) {
+        if (packed instanceof Tensor) packed.dispose();
+        else this.device.pool.destroy(packed);
+      }
       operand.packed = undefined;
     }
   }

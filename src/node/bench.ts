@@ -1,6 +1,6 @@
 // What the scripts in bench/ need besides the library.
 
-export { modelShapes } from '../bench/cases/matmul';
+export { forwardProduct, modelShapes } from '../bench/cases/matmul';
 export { COMPSENT_LENGTHS, cortStep, decoding, inference, NEW_TOKENS } from '../bench/workloads';
 export { saveWeights } from '../models/checkpoint';
 export { sliceOf } from '../nn/parameters';
@@ -8,6 +8,7 @@ export { asTyped } from '../tasks/combined';
 export { swapped } from '../tasks/cort/rows';
 export { designOf } from '../tasks/cort/settings';
 export { TASKS } from '../tasks/run';
-export { f1Of } from '../train/metrics';
+export { f1Of, share } from '../train/metrics';
 export { Schedule } from '../train/schedule';
 export { adapterOf, createInstance, restingWait } from './dawn';
+export { splitRows } from './paper-run';

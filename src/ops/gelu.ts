@@ -1,14 +1,14 @@
 import { record } from '../autograd/tape';
 import type { Tensor } from '../autograd/tensor';
 import { writeGradient } from './combine';
-import { launchElements } from './launch';
+import { launchMap } from './launch';
 
 /** `gelu` is the exact one, from erf. */
 export type Activation = 'gelu' | 'gelu_tanh';
 
 /** y = gelu(x), or with `dy`, its gradient. Off the tape. */
 export function geluInto(y: Tensor, x: Tensor, activation: Activation, dy?: Tensor): Tensor {
-  launchElements('elementwise/gelu', { x, dy, y }, { settings: { ACTIVATION: activation }, flops: 20 * x.size });
+  launchMap('elementwise/gelu', { x, dy, y }, { settings: { ACTIVATION: activation }, flops: 20 * x.size });
   return y;
 }
 

@@ -7,7 +7,7 @@ import { bytesOf, formatShape, type Shape, type Tensor } from '../autograd/tenso
 import { RunError } from '../errors';
 import type { Device } from '../gpu/device';
 import type { Allocation } from '../gpu/pool';
-import type { Resource } from '../gpu/stream';
+import type { Groups, Resource } from '../gpu/stream';
 import type { Settings } from '../gpu/template';
 import { ceilDiv, product, roundUp, sum } from '../numbers';
 
@@ -64,7 +64,7 @@ function resourceOf({ device, block, offset, bytes }: Tensor): Resource {
   return { buffer, offset, size: Math.max(size, roundUp(bytes, 4)) };
 }
 
-export function launch(device: Device, kernel: string, groups: number, options: Launch): void {
+export function launch(device: Device, kernel: string, groups: Groups, options: Launch): void {
   if (!groups) return;
   const { settings = {}, tensors = {}, textures = {}, params = {} } = options;
   const resource = (name: string): Resource => {
@@ -125,10 +125,11 @@ function launchSpans(
   settings: Settings,
   options: Launch,
   plan: (rows: number) => { groups: number; params: Params },
+  longest?: number,
 ): void {
   const tensors = present(Object.values(split));
   const [{ device, shape }] = tensors;
-  for (const span of spansOf(device, shape[0], tensors)) {
+  for (const span of spansOf(device, shape[0], tensors, longest)) {
     const { groups, params } = plan(span.count);
     launch(device, kernel, groups, {
       settings,
@@ -166,6 +167,24 @@ export function launchElements(kernel: string, flat: Tensors, options: Launch = 
     groups: ceilDiv(count, threads * items),
     params: { count },
   }));
+}
+
+/** What a workgroup of kernels/common/map.wgsl takes on lavapipe, and the most workgroups in one of its dispatches. */
+const [RUN, MOST_RUNS] = [128, 2 ** 15];
+
+/** For kernels/common/map.wgsl, over the tensors in `flat`, which have one size. */
+export function launchMap(kernel: string, flat: Tensors, options: Launch): void {
+  const [{ device, size, shape }] = present(Object.values(flat));
+  const { matmul, tiles } = device.kernels;
+  // The trick that suits the panel product suits this too.
+  const LANES = matmul === 'panel' && size % RUN === 0 ? tiles.panel?.LANES : undefined;
+  if (!LANES) {
+    launchElements(kernel, flat, { ...options, settings: { LANES, ...options.settings } });
+    return;
+  }
+  const runs = mapTensors(flat, (value) => value.view([size / RUN, RUN]));
+  const settings = { LANES, RUN, VEC: 1, ...options.settings };
+  launchSpans(kernel, runs, settings, { shape, ...options }, (groups) => ({ groups, params: {} }), MOST_RUNS);
 }
 
 export const asRows = (value: Tensor): Tensor =>

@@ -4,7 +4,7 @@ import sources from 'versus:kernels';
 import { test } from 'uvu';
 import * as assert from 'uvu/assert';
 import { record } from '../../src/autograd/tape';
-import { geluCase } from '../../src/bench/cases/elementwise';
+import { addCase } from '../../src/bench/cases/elementwise';
 import { matmulCase } from '../../src/bench/cases/matmul';
 import { checkCase } from '../../src/bench/check';
 import { compareResult } from '../../src/bench/compare';
@@ -94,7 +94,7 @@ test('the roofline puts a result that is at both ceilings on the ridge, and keep
 });
 
 test('the tuner rejects a wrong candidate and one that does not compile', async () => {
-  const source = sources['elementwise/gelu'];
+  const source = sources['elementwise/combine'];
   const tampered = `${source.replace(
     'fn apply(i: u32) {',
     `fn apply(i: u32) {
@@ -108,16 +108,16 @@ test('the tuner rejects a wrong candidate and one that does not compile', async 
   const search = {
     name: 'items',
     precision: 'f32',
-    ragged: [geluCase([3, 8], 'gelu')],
-    timed: [{ ...geluCase([4, 64], 'gelu'), forwardOnly: true }],
+    ragged: [addCase([3, 8])],
+    timed: [{ ...addCase([4, 64]), forwardOnly: true }],
     stages: [() => [3, 5, 9].map((items) => ({ items }))],
     keep: ({ items }) => ({ items }),
   };
-  await withFields(sources, { 'elementwise/gelu': tampered }, () =>
+  await withFields(sources, { 'elementwise/combine': tampered }, () =>
     withFields(device, { kernels: device.kernels }, async () => {
       const { tried, rejected } = await tune(device, { ...device.kernels, items: 7 }, search);
       assert.ok(tried === 4 && [7, 9].includes(device.kernels.items));
-      assert.match(rejected.join('\n'), /^items=3: gelu .*\nitems=5: .*kernels\/elementwise\/gelu\.wgsl.*$/);
+      assert.match(rejected.join('\n'), /^items=3: add.*\nitems=5: .*kernels\/elementwise\/combine\.wgsl.*$/);
     }),
   );
 });

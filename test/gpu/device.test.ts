@@ -122,6 +122,11 @@ test('no kernel assumes a subgroup width that can vary, and a CPU never starts o
   assert.equal([intel.tiles.tensor.FRAGMENT_M, intel.tiles.tensor.FRAGMENT_N, intel.tiles.tensor.LANES], [16, 8, 32]);
   const cpu = { isFallbackAdapter: true, subgroupMinSize: 8, subgroupMaxSize: 8, subgroupMatrixConfigs };
   assert.is(chooseKernels({ features, info: cpu }).matmul, 'register');
+  const onMesa = (version) => chooseKernels({ features, info: { ...cpu, description: `llvmpipe: Mesa ${version}` } });
+  assert.equal(
+    ['25.3.1', '26.1.9', '26.2.0', '27.0.0'].map((version) => onMesa(version).matmul),
+    ['register', 'register', 'panel', 'panel'],
+  );
   assert.is(chooseKernels({ features: new Set(), info: cpu }).matmul, 'tiled');
 });
 

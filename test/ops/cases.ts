@@ -45,6 +45,10 @@ export const MATMUL_CASES = [
   matmulCase('tn', [64, 68, 36], { residual: true }),
   matmulCase('tn', [64, 64, 37]),
   matmulCase('nn', [31, 9, 4099], { bias: true }),
+  // Whole panels, which get their epilogue in the last of several passes; then few enough sums to split K.
+  matmulCase('nt', [37, 128, 160], { bias: true, residual: true }),
+  matmulCase('nn', [37, 128, 8], { bias: true, activation: 'gelu', residual: true }),
+  matmulCase('nt', [7, 128, 256], { bias: true, activation: 'gelu' }),
 ];
 
 const combinedCase = (shape) => ({

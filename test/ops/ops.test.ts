@@ -21,6 +21,8 @@ function register(style, kernels, cases, types) {
 // Storage types and barrier-only kernels do not depend on the subgroup width, so one width covers them.
 const extraWidth = ['128', '512'].includes(process.env.LP_NATIVE_VECTOR_WIDTH) && device.cpu;
 register('CPU style', cpu, [...MATMUL_CASES, ...OTHER_CASES], extraWidth ? ['f32'] : precisions);
+if (cpu.matmul === 'panel')
+  register('other CPU drivers', { ...cpu, matmul: 'register' }, MATMUL_CASES, extraWidth ? ['f32'] : precisions);
 register('GPU style', gpu, OTHER_CASES, ['f32']);
 if (!extraWidth) {
   register('GPU style', gpu, MATMUL_CASES, precisions);

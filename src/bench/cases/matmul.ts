@@ -34,6 +34,11 @@ export function matmulCase(form: Form, [m, n, k]: ProductShape, { bias, activati
   };
 }
 
+export const forwardProduct = (form: Form, shape: ProductShape): Case => ({
+  ...matmulCase(form, shape),
+  forwardOnly: true,
+});
+
 /** The products of one RoBERTa-base layer: forward (nt), input gradient (nn), weight gradient (tn). */
 export function modelShapes(form: Form, tokens = 1100): ProductShape[] {
   const layers = [

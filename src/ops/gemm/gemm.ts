@@ -7,6 +7,7 @@ import { MAX_STRIPS_EXTENT } from '../../gpu/strips';
 import { combineInto } from '../combine';
 import { type Activation, geluInto } from '../gelu';
 import { rowsOf, type Span, spansOf, vectorFor } from '../launch';
+import { LONGEST_PANEL, onPanels } from './panels';
 import { NO_EPILOGUE, type Operand, runLength, type Window } from './piece';
 import { onRegisters } from './registers';
 import { onWorkgroups } from './workgroups';
@@ -49,17 +50,19 @@ export function gemm(c: Tensor, a: Operand, b: Operand, epilogue: Epilogue = {})
   const precision = a.matrix.dtype === 'f16' || b.matrix.dtype === 'f16' ? 'f16' : 'f32';
   const choice = choiceFor(device, form, precision, c.shape[0], c.width);
   const register = choice.matmul === 'register' ? choice.tiles.register : undefined;
+  const panel = choice.matmul === 'panel' ? choice.tiles.panel : undefined;
   // Each tensor can only be cut along the axis that its stored rows follow.
   const stored = (alongK: boolean, ...operands: Operand[]) =>
     operands.filter((x) => x.alongK === alongK).map((x) => x.matrix);
   const depth = a.matrix.shape[a.alongK ? 1 : 0];
   // The other variants sum in runs by splitting K.
-  const longest = register && MAX_STRIPS_EXTENT;
-  const run = longest && c.dtype === 'f32' ? runLength(depth) : longest;
+  const longest = panel ? LONGEST_PANEL : register && MAX_STRIPS_EXTENT;
+  const run = register && c.dtype === 'f32' ? runLength(depth) : longest;
   const kSpans = spansOf(device, depth, stored(false, a, b), run);
-  if (kSpans.length > 1 && activation) {
+  if (activation && (kSpans.length > 1 || (panel && c.dtype === 'f32'))) {
     // No dispatch sees a whole sum, so the activation has to follow on its own.
     const sums = gemm(before ?? c.like(), a, b, { bias });
+    if (!residual && !epilogue.accumulate) return geluInto(c, sums, activation);
     return combineInto(c, geluInto(c.like(), sums, activation), { other: residual }, epilogue.accumulate);
   }
 
@@ -77,7 +80,8 @@ export function gemm(c: Tensor, a: Operand, b: Operand, epilogue: Epilogue = {})
           params: { m, n, c_stride: c.width, c_start: columns.first, accumulate },
         };
         const piece = { m, n, k, a: windowOf(a, rows, inner), b: windowOf(b, columns, inner), output };
-        if (register) onRegisters(device, register, piece);
+        if (panel) onPanels(device, panel, piece);
+        else if (register) onRegisters(device, register, piece);
         else onWorkgroups(device, choice, piece);
       }
     }

@@ -1,7 +1,8 @@
 // A matrix product that fits the adapter's bindings, as the variants take it.
 
 import type { Tensor } from '../../autograd/tensor';
-import type { Launch, Params, Span } from '../launch';
+import { ceilDiv } from '../../numbers';
+import { type Launch, launch, type Params, type Span } from '../launch';
 
 /** A matrix as it is stored. `alongK` says that k runs along its rows, as in A of A·B and in both of A·Bᵀ. */
 export interface Operand {
@@ -39,4 +40,15 @@ export function operandParams(name: 'a' | 'b', { matrix, columns: { first, count
 
 export function costOf({ m, n, k, a, b }: Piece) {
   return { shape: [m, n, k], flops: 2 * m * n * k, bytes: a.matrix.bytes + b.matrix.bytes + 4 * m * n };
+}
+
+/** Adds up `partial`, which is [slices of K, m, n or more], and runs the epilogue. */
+export function join(partial: Tensor, { m, n, output }: Piece): void {
+  const { threads } = partial.device.kernels;
+  launch(partial.device, 'matmul/join', ceilDiv((m * n) / Number(output.settings.VEC), threads), {
+    settings: { THREADS: threads, ...output.settings },
+    tensors: { partial, ...output.tensors },
+    params: { slices: partial.shape[0], stride: partial.width, ...output.params },
+    flops: partial.size,
+  });
 }

@@ -15,7 +15,7 @@ function pack(role: string, window: Window, tile: number) {
   const [height, width] = alongK ? [roundUp(lines, tile), columns.count] : [lines, roundUp(columns.count, tile)];
   const key = packed && [matrix.offset, lines, columns.first, columns.count, height, width].join();
   const held = key && packed.get(key);
-  if (held) return held;
+  if (held && 'handle' in held) return held;
 
   const strips = key
     ? device.strips.create('packed weight', height, width)

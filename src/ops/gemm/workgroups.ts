@@ -5,7 +5,7 @@ import type { Device } from '../../gpu/device';
 import type { Settings } from '../../gpu/template';
 import { ceilDiv, roundUp } from '../../numbers';
 import { launch, vectorFor } from '../launch';
-import { costOf, NO_EPILOGUE, operandParams, type Piece, runLength } from './piece';
+import { costOf, join, NO_EPILOGUE, operandParams, type Piece, runLength } from './piece';
 
 /** Up to this many rows, a product's time goes to reading B. */
 const THIN_ROWS = 8;
@@ -67,12 +67,6 @@ export function onWorkgroups(device: Device, choice: ProductChoice, piece: Piece
       tensors: { c: partial, ...NO_EPILOGUE },
       params: { m, n, c_stride: n, c_start: 0, accumulate: false },
     });
-    const { threads } = device.kernels;
-    launch(device, 'matmul/join', ceilDiv((m * n) / Number(output.settings.VEC), threads), {
-      settings: { THREADS: threads, ...output.settings },
-      tensors: { partial, ...output.tensors },
-      params: { slices, ...output.params },
-      flops: partial.size,
-    });
+    join(partial, piece);
   });
 }

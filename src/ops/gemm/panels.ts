@@ -1,0 +1,110 @@
+// Launches the matmul variant for lavapipe: lay each operand out in panels, multiply a slice of K at a time, then finish.
+
+import { empty, Tensor } from '../../autograd/tensor';
+import type { Tiles } from '../../gpu/choice';
+import type { Device } from '../../gpu/device';
+import { ceilDiv, roundUp } from '../../numbers';
+import { launch, present } from '../launch';
+import { costOf, join, operandParams, type Piece, type Window } from './piece';
+
+/** The most rows, columns and k in a piece, which keeps its panels and sums inside a binding. */
+export const LONGEST_PANEL = 4096;
+/** K is padded to a multiple of this, which is also the depth of the dispatches that take its end. */
+const BLOCK = 32;
+/** A band's columns of B should stay in the second-level cache. */
+const WIDEST_BAND = 512;
+/** With no more sums than this, a dispatch costs more than keeping its sums apart and adding them later. */
+const FEW_SUMS = 2 ** 12;
+/** A pipeline takes the square of its depth to compile, so products of fewer multiply-adds than `WORK` go no deeper than this. */
+const SMALL = { DEPTH: 128, WORK: 2 ** 26 };
+
+/** Returns [blocks of k, values in a block]. The rows (A) or columns (B) are padded to a multiple of `granule`. */
+function pack(window: Window, WIDTH: number, granule: number): Tensor {
+  const { matrix, alongK, columns, packed } = window;
+  const { device } = matrix;
+  const lines = matrix.shape[0];
+  const key = ['panels', matrix.offset, lines, columns.first, columns.count, alongK, WIDTH, granule].join();
+  const held = packed?.get(key);
+  if (held instanceof Tensor) return held;
+
+  // A few hundred values to a workgroup, in whole cache lines: compiling takes the square of their number.
+  const span = Math.min(WIDTH, 16);
+  const [LINES, RUN] = alongK ? [span, BLOCK] : [8, 4 * span];
+  const [height, width] = alongK
+    ? [roundUp(lines, granule), roundUp(columns.count, BLOCK)]
+    : [roundUp(lines, BLOCK), roundUp(roundUp(columns.count, granule), RUN)];
+  const shape = alongK ? [width / BLOCK, height * BLOCK] : [height / BLOCK, width * BLOCK];
+  const panels = empty(device, shape);
+  if (packed) {
+    device.memory.detach(panels.block);
+    packed.set(key, panels);
+  }
+  launch(device, 'matmul/panel-pack', [width / RUN, height / LINES, 1], {
+    settings: { ALONG_K: alongK, WHOLE: width === columns.count, WIDTH, BLOCK, LINES, RUN },
+    tensors: { a: matrix, panels },
+    params: { block: panels.width, ...operandParams('a', window) },
+    bytes: lines * columns.count * (4 + matrix.bytes / matrix.size),
+  });
+  return panels;
+}
+
+/** The dispatches that take K's blocks. Each takes `depth` of them from `first` on, for each of its slices. */
+function passesOf({ m, n, k }: Piece, deepest: number) {
+  const blocks = ceilDiv(k, BLOCK);
+  const [deep, usual] = [deepest / BLOCK, Math.min(deepest, SMALL.DEPTH) / BLOCK];
+  if (m * n <= FEW_SUMS && blocks % usual === 0)
+    return { slices: blocks / usual, passes: [{ first: 0, depth: usual }] };
+  const depths = m * n * k < SMALL.WORK ? [usual] : [deep, usual];
+  const passes = [];
+  for (let first = 0; first < blocks; first += passes[passes.length - 1].depth)
+    passes.push({ first, depth: depths.find((count) => count <= blocks - first) ?? 1 });
+  return { slices: 1, passes };
+}
+
+export function onPanels(device: Device, wide: NonNullable<Tiles['panel']>, piece: Piece): void {
+  const { m, n, output } = piece;
+  const { c, bias, residual } = output.tensors;
+  // A product with few columns, as LoRA's are, would be mostly padding.
+  const tile = 2 * n > wide.SUBGROUPS * wide.VECTORS * wide.LANES ? wide : { ...wide, VECTORS: 1, SUBGROUPS: 1 };
+  const granule = tile.SUBGROUPS * tile.VECTORS * tile.LANES;
+  const groups = ceilDiv(n, granule);
+  let across = Math.min(groups, ceilDiv(WIDEST_BAND, granule));
+  while (groups % across) across--;
+  const bands = groups / across;
+  const { slices, passes } = passesOf(piece, tile.DEPTH);
+  // The kernel writes only whole tiles of f32. Any other result is joined from sums of their own.
+  const isPlain = output.settings.VEC === 4 && present([c, bias, residual]).every(({ dtype }) => dtype === 'f32');
+  const isDirect = isPlain && slices === 1 && n % granule === 0;
+
+  device.memory.scope(() => {
+    const a = pack(piece.a, tile.ROWS, tile.ROWS);
+    const b = pack(piece.b, tile.VECTORS * tile.LANES, granule);
+    const sums = (isDirect && c) || empty(device, [slices, m, groups * granule]);
+    const { shape, flops, bytes } = costOf(piece);
+    for (const { first, depth } of passes) {
+      const share = (slices * depth) / a.shape[0];
+      const finishes = isDirect && first + depth === a.shape[0];
+      launch(device, 'matmul/panel', [across, ceilDiv(m, tile.ROWS), slices * bands], {
+        settings: { BLOCK, ...tile, DEPTH: depth * BLOCK },
+        tensors: { a, b, sums, bias: (finishes && bias) || b, residual: (finishes && residual) || b },
+        params: {
+          m,
+          bands,
+          first_block: first,
+          a_block: a.width,
+          b_block: b.width,
+          stride: sums.width,
+          start: isDirect ? output.params.c_start : 0,
+          accumulate: first > 0 || (isDirect && output.params.accumulate),
+          has_bias: finishes && Boolean(bias),
+          has_residual: finishes && Boolean(residual),
+          zero: 0,
+        },
+        shape,
+        flops: flops * share,
+        bytes: bytes * share,
+      });
+    }
+    if (!isDirect) join(sums, piece);
+  });
+}
