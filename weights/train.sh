@@ -1,19 +1,21 @@
 #!/usr/bin/env bash
 # Trains the shipped adapters in RUNS, and copies them to weights/. Run it again to continue after an interruption.
 #
-#   npm run build && weights/train.sh [RUNS]
+#   npm run build && weights/train.sh [RUNS [cort|gcre]]
 set -euo pipefail
 weights=$(dirname "$0")
 runs=${1:-runs/adapters}
+only=${2:-}
 
 train() {
   local task=$1
+  [ "${only:-$task}" = "$task" ] || return 0
   [ -f "$runs/$task/result.json" ] ||
-    node "$weights/../dist/cli.js" train "$@" --data combined --epochs 3 --set loraLayers=8 --set warmup=0.06 \
+    node "$weights/../dist/cli.js" train "$@" --data combined --set loraLayers=8 --set warmup=0.06 \
       --out "$runs/$task" --resume
   mkdir -p "$weights/$task"
   cp "$runs/$task"/{adapter_config.json,*.safetensors} "$weights/$task"
 }
 
-train cort --model FacebookAI/roberta-base --lora 8 --lr 6e-4 --batch-size 8
-train gcre --model openai-community/gpt2 --lora 16 --lr 1.2e-3 --batch-size 12
+train cort --model FacebookAI/roberta-base --lora 8 --lr 6e-4 --batch-size 8 --epochs 3
+train gcre --model openai-community/gpt2 --lora 16 --lr 1.2e-3 --batch-size 12 --epochs 3
