@@ -1,7 +1,7 @@
 // Repeats a finished run of `reproduce` in PyTorch, with the same batches, rates and first weights, to tell a fault of the
 // engine from one of the recipe. It prints both losses at each step. With --out, it saves a run for `versus eval`.
 //
-//   npm run build && PYTHON=python3 node bench/replay.mjs RUN [--steps N] [--out FOLDER]
+//   npm run build && PYTHON=python3 node bench/replay.mjs RUN [--steps N] [--out FOLDER] [--bf16]
 
 import { spawn } from 'node:child_process';
 import { readFileSync } from 'node:fs';
@@ -27,6 +27,7 @@ const program = new Command('node bench/replay.mjs')
   .argument('<run>', 'a folder with result.json and log.jsonl')
   .option('--steps <count>', "by default, up to the run's best epoch", Number)
   .option('--out <folder>')
+  .option('--bf16', "PyTorch's autocast, which some processors run much faster")
   .parse();
 const read = (file) => readFileSync(join(program.args[0], file), 'utf8');
 const result = JSON.parse(read('result.json'));
@@ -34,7 +35,7 @@ const log = read('log.jsonl')
   .trim()
   .split('\n')
   .map((line) => JSON.parse(line));
-const { steps = result.best.step, out } = program.opts();
+const { steps = result.best.step, out, bf16 } = program.opts();
 const task = TASKS[result.task];
 const settings = task.schema.parse(result.settings);
 if (settings.dropout !== 0 || settings.lora || !['cort', 'prompt', 'fine-tuning', 'generate'].includes(settings.method))
@@ -66,7 +67,7 @@ async function* messages() {
   const own = {};
   for (const slot of predictor.parameters.slots.filter(({ pretrained }) => !pretrained))
     own[slot.name] = { shape: slot.shape, values: Array.from(await sliceOf(slot).read()) };
-  yield { model: result.settings.model, settings, design, own, out };
+  yield { model: result.settings.model, settings, design, own, out, bf16 };
   for (let step = 1; step <= Math.min(steps, log.length); step++) {
     const { examples, random } = predictor.examplesAt(schedule, step);
     yield { lr: schedule.rate(step), examples, mask: design && (await headMask(examples.length, random)) };

@@ -9,9 +9,11 @@ const [PAGE, HEADING] = ['docs/papers.md', '## The tables\n'];
 const minilm = ['--model', 'sentence-transformers/all-MiniLM-L6-v2'];
 const TABLES = [
   ...['cort-2', 'cort-3', 'cort-4', 'cort-5', 'cort-6', 'gcre-2', 'gcre-3', 'gcre-4', 'gcre-5'].map((name) => [name]),
-  ['cort-2', '--rows', 'multi-stage/camera', ...minilm],
-  ['cort-3', '--rows', 'multi-stage', ...minilm],
+  ['cort-2', '--rows', 'multi-stage/camera,fine-tuning-swap/camera,prompt-swap/camera,cort/camera', ...minilm],
+  ['cort-3', '--rows', 'multi-stage,cort', ...minilm],
+  ['cort-6', ...minilm],
   ['gcre-2', '--rows', 'tagger/camera,crf/camera', ...minilm],
+  ['gcre-2', '--rows', 'plain/camera', '--model', 'distilbert/distilgpt2'],
 ];
 
 const report = (args) =>

@@ -82,7 +82,8 @@ for line in sys.stdin:
     step = json.loads(line)
     for group in optimizer.param_groups:
         group["lr"] = step["lr"]
-    loss = (cort_loss if design else gcre_loss)(step["examples"], step.get("mask"))
+    with torch.autocast("cpu", torch.bfloat16, enabled=run.get("bf16", False)):
+        loss = (cort_loss if design else gcre_loss)(step["examples"], step.get("mask"))
     loss.backward()
     torch.nn.utils.clip_grad_norm_(trained, settings["clipNorm"] or float("inf"))
     optimizer.step()

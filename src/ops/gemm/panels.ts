@@ -15,8 +15,8 @@ const BLOCK = 32;
 const WIDEST_BAND = 512;
 /** With no more sums than this, a dispatch costs more than keeping its sums apart and adding them later. */
 const FEW_SUMS = 2 ** 12;
-/** A pipeline takes the square of its depth to compile, so products of fewer multiply-adds than `WORK` go no deeper than this. */
-const SMALL = { DEPTH: 128, WORK: 2 ** 26 };
+/** A pipeline takes the square of its depth to compile, so a product with few rows or few multiply-adds goes no deeper than this. */
+const SMALL = { DEPTH: 128, ROWS: 128, WORK: 2 ** 26 };
 
 /** Returns [blocks of k, values in a block]. The rows (A) or columns (B) are padded to a multiple of `granule`. */
 function pack(window: Window, WIDTH: number, granule: number): Tensor {
@@ -54,7 +54,7 @@ function passesOf({ m, n, k }: Piece, deepest: number) {
   const [deep, usual] = [deepest / BLOCK, Math.min(deepest, SMALL.DEPTH) / BLOCK];
   if (m * n <= FEW_SUMS && blocks % usual === 0)
     return { slices: blocks / usual, passes: [{ first: 0, depth: usual }] };
-  const depths = m * n * k < SMALL.WORK ? [usual] : [deep, usual];
+  const depths = m <= SMALL.ROWS || m * n * k < SMALL.WORK ? [usual] : [deep, usual];
   const passes = [];
   for (let first = 0; first < blocks; first += passes[passes.length - 1].depth)
     passes.push({ first, depth: depths.find((count) => count <= blocks - first) ?? 1 });
