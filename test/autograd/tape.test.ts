@@ -45,7 +45,7 @@ test('ops outside backward are not recorded, and a frozen input gets no gradient
   const [frozen, x] = [tensor(device, [1, 2], [1, 2]), variable(tensor(device, [3, 4], [2, 1]))];
   assert.not.ok(matmul(frozen, x).requiresGrad);
   const samples = await profile(device, () => backward(device, () => matmul(frozen, x)));
-  assert.is(samples.filter(({ kernel, flops }) => kernel.startsWith('matmul') && flops).length, 2);
+  assert.is(samples.filter(({ kernel, flops }) => /^matmul\/(?!join)/.test(kernel) && flops).length, 2);
   assert.equal([frozen.grad, await values(x.grad)], [undefined, [1, 2]]);
 });
 
