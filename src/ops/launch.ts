@@ -179,7 +179,7 @@ export function launchMap(kernel: string, flat: Tensors, options: Launch): void 
   // The trick that suits the panel product suits this too.
   const LANES = matmul === 'panel' && size % RUN === 0 ? tiles.panel?.LANES : undefined;
   if (!LANES) {
-    launchElements(kernel, flat, { ...options, settings: { LANES, ...options.settings } });
+    launchElements(kernel, flat, Object.assign({}, options, { settings: { LANES, ...options.settings } }));
     return;
   }
   const runs = mapTensors(flat, (value) => value.view([size / RUN, RUN]));

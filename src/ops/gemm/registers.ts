@@ -1,5 +1,6 @@
 // Launches the matmul variant for CPU drivers: lay each operand out in strips, then multiply.
 
+import { Tensor } from '../../autograd/tensor';
 import type { Tiles } from '../../gpu/choice';
 import type { Device } from '../../gpu/device';
 import { STRIP } from '../../gpu/strips';
@@ -15,7 +16,7 @@ function pack(role: string, window: Window, tile: number) {
   const [height, width] = alongK ? [roundUp(lines, tile), columns.count] : [lines, roundUp(columns.count, tile)];
   const key = packed && [matrix.offset, lines, columns.first, columns.count, height, width].join();
   const held = key && packed.get(key);
-  if (held && 'handle' in held) return held;
+  if (held && !(held instanceof Tensor)) return held;
 
   const strips = key
     ? device.strips.create('packed weight', height, width)
