@@ -13,6 +13,9 @@ export const bytesOf = (dtype: DType): number => (dtype === 'f16' ? 2 : 4);
 
 export const formatShape = (shape: Shape): string => `[${shape.join(', ')}]`;
 
+/** A matrix as one of matmul's variants lays it out. */
+export type Packed = Tensor | Allocation<GPUTexture>;
+
 export class Tensor {
   readonly size: number;
   readonly bytes: number;
@@ -23,7 +26,7 @@ export class Tensor {
   /** Under mixed precision, the f16 copy of a weight that products read. */
   half: Tensor | undefined;
   /** While a weight is holding still, the forms that products have packed it into. */
-  packed: Map<string, Tensor | Allocation<GPUTexture>> | undefined;
+  packed: Map<string, Packed> | undefined;
 
   constructor(
     readonly device: Device,

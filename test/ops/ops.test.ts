@@ -1,6 +1,7 @@
 // Every case on every style of kernel that the adapter can run. On lavapipe this file runs at three subgroup widths.
 
 import { test } from 'uvu';
+import { matmulCase } from '../../src/bench/cases/matmul';
 import { chooseKernels } from '../../src/gpu/choice';
 import { check } from '../support/check';
 import { testDevice, withFields } from '../support/suite';
@@ -21,8 +22,11 @@ function register(style, kernels, cases, types) {
 // Storage types and barrier-only kernels do not depend on the subgroup width, so one width covers them.
 const extraWidth = ['128', '512'].includes(process.env.LP_NATIVE_VECTOR_WIDTH) && device.cpu;
 register('CPU style', cpu, [...MATMUL_CASES, ...OTHER_CASES], extraWidth ? ['f32'] : precisions);
-if (cpu.matmul === 'panel')
+if (cpu.matmul === 'panel') {
+  // Only a product this large takes the deepest pipeline, and its K then needs the two shallower ones as well.
+  register('every depth of panel', cpu, [matmulCase('nt', [132, 1280, 420], { bias: true, residual: true })], ['f32']);
   register('other CPU drivers', { ...cpu, matmul: 'register' }, MATMUL_CASES, extraWidth ? ['f32'] : precisions);
+}
 register('GPU style', gpu, OTHER_CASES, ['f32']);
 if (!extraWidth) {
   register('GPU style', gpu, MATMUL_CASES, precisions);

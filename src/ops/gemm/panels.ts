@@ -1,11 +1,11 @@
 // Launches the matmul variant for lavapipe: lay each operand out in panels, multiply a slice of K at a time, then finish.
 
-import { empty, Tensor } from '../../autograd/tensor';
+import { empty, type Tensor } from '../../autograd/tensor';
 import type { Tiles } from '../../gpu/choice';
 import type { Device } from '../../gpu/device';
 import { ceilDiv, roundUp } from '../../numbers';
 import { launch, present } from '../launch';
-import { costOf, join, operandParams, type Piece, type Window } from './piece';
+import { costOf, join, operandParams, type Piece, packedOnce, type Window } from './piece';
 
 /** The most rows, columns and k in a piece, which keeps its panels and sums inside a binding. */
 export const LONGEST_PANEL = 4096;
@@ -19,14 +19,10 @@ const FEW_SUMS = 2 ** 12;
 const SMALL = { DEPTH: 128, ROWS: 128, WORK: 2 ** 26 };
 
 /** Returns [blocks of k, values in a block]. The rows (A) or columns (B) are padded to a multiple of `granule`. */
-function pack(window: Window, WIDTH: number, granule: number): Tensor {
-  const { matrix, alongK, columns, packed } = window;
+function pack(window: Window, WIDTH: number, granule: number, lasting: boolean): Tensor {
+  const { matrix, alongK, columns } = window;
   const { device } = matrix;
   const lines = matrix.shape[0];
-  const key = ['panels', matrix.offset, lines, columns.first, columns.count, alongK, WIDTH, granule].join();
-  const held = packed?.get(key);
-  if (held instanceof Tensor) return held;
-
   // A few hundred values to a workgroup, in whole cache lines: compiling takes the square of their number.
   const span = Math.min(WIDTH, 16);
   const [LINES, RUN] = alongK ? [span, BLOCK] : [8, 4 * span];
@@ -35,10 +31,7 @@ function pack(window: Window, WIDTH: number, granule: number): Tensor {
     : [roundUp(lines, BLOCK), roundUp(roundUp(columns.count, granule), RUN)];
   const shape = alongK ? [width / BLOCK, height * BLOCK] : [height / BLOCK, width * BLOCK];
   const panels = empty(device, shape);
-  if (packed) {
-    device.memory.detach(panels.block);
-    packed.set(key, panels);
-  }
+  if (lasting) device.memory.detach(panels.block);
   launch(device, 'matmul/panel-pack', [width / RUN, height / LINES, 1], {
     settings: { ALONG_K: alongK, WHOLE: width === columns.count, WIDTH, BLOCK, LINES, RUN },
     tensors: { a: matrix, panels },
@@ -47,6 +40,9 @@ function pack(window: Window, WIDTH: number, granule: number): Tensor {
   });
   return panels;
 }
+
+const panelsOf = (window: Window, width: number, granule: number) =>
+  packedOnce(window, ['panels', width, granule], (lasting) => pack(window, width, granule, lasting));
 
 /** The dispatches that take K's blocks. Each takes `depth` of them from `first` on, for each of its slices. */
 function passesOf({ m, n, k }: Piece, deepest: number) {
@@ -77,8 +73,8 @@ export function onPanels(device: Device, wide: NonNullable<Tiles['panel']>, piec
   const isDirect = isPlain && slices === 1 && n % granule === 0;
 
   device.memory.scope(() => {
-    const a = pack(piece.a, tile.ROWS, tile.ROWS);
-    const b = pack(piece.b, tile.VECTORS * tile.LANES, granule);
+    const a = panelsOf(piece.a, tile.ROWS, tile.ROWS);
+    const b = panelsOf(piece.b, tile.VECTORS * tile.LANES, granule);
     const sums = (isDirect && c) || empty(device, [slices, m, groups * granule]);
     const { shape, flops, bytes } = costOf(piece);
     for (const { first, depth } of passes) {

@@ -1,6 +1,6 @@
 // A matrix product that fits the adapter's bindings, as the variants take it.
 
-import type { Tensor } from '../../autograd/tensor';
+import type { Packed, Tensor } from '../../autograd/tensor';
 import { ceilDiv } from '../../numbers';
 import { type Launch, launch, type Params, type Span } from '../launch';
 
@@ -36,6 +36,15 @@ export function operandParams(name: 'a' | 'b', { matrix, columns: { first, count
   return name === 'a'
     ? { a_lines: lines, a_stride: stride, a_start: first, a_columns: count }
     : { b_lines: lines, b_stride: stride, b_start: first, b_columns: count };
+}
+
+/** A weight that is holding still is packed only once in each `layout`, and `pack` is then told to make it last. */
+export function packedOnce<P extends Packed>(window: Window, layout: unknown[], pack: (lasting: boolean) => P): P {
+  const { matrix, alongK, columns, packed } = window;
+  if (!packed) return pack(false);
+  const key = [...layout, matrix.offset, matrix.shape[0], columns.first, columns.count, alongK].join();
+  if (!packed.has(key)) packed.set(key, pack(true));
+  return packed.get(key) as P;
 }
 
 export function costOf({ m, n, k, a, b }: Piece) {

@@ -1,27 +1,21 @@
 // Launches the matmul variant for CPU drivers: lay each operand out in strips, then multiply.
 
-import { Tensor } from '../../autograd/tensor';
 import type { Tiles } from '../../gpu/choice';
 import type { Device } from '../../gpu/device';
 import { STRIP } from '../../gpu/strips';
 import { ceilDiv, roundUp } from '../../numbers';
 import { launch, vectorFor } from '../launch';
-import { costOf, operandParams, type Piece, type Window } from './piece';
+import { costOf, operandParams, type Piece, packedOnce, type Window } from './piece';
 
-/** `tile` is how many of the operand's rows (A) or columns (B) are read together. A weight that is holding still is packed only once. */
-function pack(role: string, window: Window, tile: number) {
-  const { matrix, alongK, columns, packed } = window;
+/** `tile` is how many of the operand's rows (A) or columns (B) are read together. */
+function pack(role: string, window: Window, tile: number, lasting: boolean) {
+  const { matrix, alongK, columns } = window;
   const { device } = matrix;
   const lines = matrix.shape[0];
   const [height, width] = alongK ? [roundUp(lines, tile), columns.count] : [lines, roundUp(columns.count, tile)];
-  const key = packed && [matrix.offset, lines, columns.first, columns.count, height, width].join();
-  const held = key && packed.get(key);
-  if (held && !(held instanceof Tensor)) return held;
-
-  const strips = key
+  const strips = lasting
     ? device.strips.create('packed weight', height, width)
     : device.strips.scratch(role, height, width);
-  if (key) packed.set(key, strips);
   const bytes = lines * columns.count * (4 + matrix.bytes / matrix.size);
   // A copy is four times faster than a kernel, but converts nothing, and needs whole strips.
   if (matrix.dtype === 'f32' && matrix.width % STRIP === 0 && columns.count % 4 === 0) {
@@ -45,6 +39,9 @@ function pack(role: string, window: Window, tile: number) {
   return strips;
 }
 
+const stripsOf = (role: string, window: Window, tile: number) =>
+  packedOnce(window, ['strips', tile], (lasting) => pack(role, window, tile, lasting));
+
 export function onRegisters(device: Device, tile: NonNullable<Tiles['register']>, piece: Piece): void {
   const { m, n, k, a, b, output } = piece;
   const rows = m === 1 && a.alongK ? { ROWS: 1, GROUPS: 1 } : { ROWS: 4, GROUPS: tile.GROUPS };
@@ -52,7 +49,7 @@ export function onRegisters(device: Device, tile: NonNullable<Tiles['register']>
   launch(device, 'matmul/register', ceilDiv(m, rows.ROWS * rows.GROUPS) * ceilDiv(n, tileN), {
     settings: { A_ALONG_K: a.alongK, B_ALONG_K: b.alongK, ...tile, ...rows, ...output.settings },
     tensors: output.tensors,
-    textures: { a_strips: pack('a', a, 4), b_strips: pack('b', b, tileN) },
+    textures: { a_strips: stripsOf('a', a, 4), b_strips: stripsOf('b', b, tileN) },
     params: { k, k_slice: k, ...output.params },
     ...costOf(piece),
   });
