@@ -177,4 +177,14 @@ test('the report counts a win and its mirror together, and keeps markup as text'
   );
 });
 
+test('the report counts "The Civic" and "civic" as one', () => {
+  const span = (text) => ({ text, start: 0, end: 0 });
+  const win = (name) => ({ sentence: '', sentenceStart: 0, targets: [span(name), null], opinion: 'better', score: 1 });
+  const html = [...htmlReport('f', ['The Civic', 'civic', 'Theatre'].map(win))].join('');
+  assert.equal(
+    Array.from(html.matchAll(/<\/span>(\d)/g), ([, count]) => count),
+    ['2', '1'],
+  );
+});
+
 test.run();

@@ -25,7 +25,8 @@ small { opacity: 0.7; }
 mark { color: inherit; background: color-mix(in srgb, var(--colour) 25%, transparent); border-bottom: 2px solid var(--colour); }
 .first { --colour: var(--first); } .second { --colour: var(--second); } .aspect { --colour: var(--aspect); }`;
 
-const fold = (text: string) => text.toLowerCase().replace(/\s+/g, ' ');
+/** "The Civic" and "civic" are counted as one. */
+const fold = (text: string) => text.toLowerCase().replace(/\s+/g, ' ').replace(/^the /, '');
 const nameOf = (span: Span | null) => span?.text ?? '(others)';
 
 /** The targets with the winner first or, in a tie, in alphabetical order. */
