@@ -6,7 +6,7 @@ import { type ByteSource, readText, sha256, sourceOf } from '../formats/files';
 import { readTable } from '../formats/table';
 import { readZip, type ZipEntry } from '../formats/zip';
 import { columnsOf } from '../tasks/columns';
-import { combinedTable, coqeNonComparative, type Entry } from '../tasks/combined';
+import { asWholePhrases, combinedTable, coqeNonComparative, type Entry } from '../tasks/combined';
 import { SAMPLE } from '../tasks/cort/sample';
 import { compsent08NonComparative, compsent08Table } from '../tasks/gcre/compsent08';
 import type { Split } from '../train/split';
@@ -122,7 +122,12 @@ async function openCombined(split: Split, task: string, note: Note): Promise<Byt
     const [cort, gcre] = [task === 'cort', task === 'gcre'].map((own) => own || part !== split);
     sources[part].push(...(await entries('camera', part)));
     if (cort) sources[part].push(...(await entries('compsent-19', part)));
-    if (gcre) sources[part].push(...(await entries('compsent-08', part)), ...(await nonComparative(part)));
+    if (!gcre) continue;
+    const published = await entries('compsent-08', part);
+    sources[part].push(
+      ...(part === split && split !== 'test' ? asWholePhrases(published) : published),
+      ...(await nonComparative(part)),
+    );
   }
   return sourceOf(`combined (${split})`, combinedTable(sources, split));
 }

@@ -2,7 +2,7 @@
 
 import Papa from 'papaparse';
 import { Random } from '../nn/random';
-import { findLoosely } from '../text/phrases';
+import { findLoosely, findPhrase } from '../text/phrases';
 import { type Split, sentenceKey } from '../train/split';
 
 /** A row of the usual table. One with no targets is a sentence that compares nothing. */
@@ -22,13 +22,38 @@ export const asTyped = (text: string): string =>
 export const coqeNonComparative = (text: string): string[] =>
   Array.from(text.matchAll(/^(.+?) *\t0\r?$/gm), ([, sentence]) => sentence);
 
+const isQuoted = ({ sentence, target1, target2, aspect }: Entry, find: typeof findLoosely) =>
+  [target1, target2, aspect].every((element) => !element || find(sentence, element));
+
+const DETERMINER =
+  /\b(?:the|an?|my|this|these|those|your|their|his|her|our|its|any|most|some|all)(?: (?:old|new|older|newer|previous|other|little|first|last|original|current|many))* $/i;
+
+/**
+ * CompSent-08's entries in CameraReview's manner, whose targets are whole phrases: "the iPod" where it has "iPod". A sentence
+ * is left out if one of its elements is a paraphrase, which no extractor could write.
+ */
+export function asWholePhrases(entries: Entry[]): Entry[] {
+  const whole = (sentence: string, target: string) => {
+    const span = findPhrase(sentence, target);
+    return span ? (sentence.slice(0, span[0]).match(DETERMINER)?.[0] ?? '') + sentence.slice(...span) : target;
+  };
+  const spoiled = new Set(entries.filter((entry) => !isQuoted(entry, findPhrase)).map(({ sentence }) => sentence));
+  return entries
+    .filter(({ sentence }) => !spoiled.has(sentence))
+    .map((entry) => ({
+      ...entry,
+      target1: whole(entry.sentence, entry.target1),
+      target2: whole(entry.sentence, entry.target2),
+    }));
+}
+
 /** Half of the sentences, chosen by their text, are respelled as people type. A sentence's rows go together. */
 function withTyping(entries: Entry[]): Entry[] {
   const respelled = (entry: Entry) =>
     Object.fromEntries(Object.entries(entry).map(([key, text]) => [key, asTyped(text)])) as Entry;
-  const survives = ({ sentence, target1, target2, aspect }: Entry) =>
-    [target1, target2, aspect].every((element) => !element || findLoosely(sentence, element));
-  const spoiled = new Set(entries.filter((entry) => !survives(respelled(entry))).map(({ sentence }) => sentence));
+  const spoiled = new Set(
+    entries.filter((entry) => !isQuoted(respelled(entry), findLoosely)).map(({ sentence }) => sentence),
+  );
   return entries.map((entry) =>
     !spoiled.has(entry.sentence) && new Random('typed', entry.sentence).below(2) ? respelled(entry) : entry,
   );

@@ -2,7 +2,7 @@ import Papa from 'papaparse';
 import { test } from 'uvu';
 import * as assert from 'uvu/assert';
 import { range } from '../../src/numbers';
-import { asTyped, combinedTable, coqeNonComparative } from '../../src/tasks/combined';
+import { asTyped, asWholePhrases, combinedTable, coqeNonComparative } from '../../src/tasks/combined';
 import { gcre } from '../../src/tasks/gcre/task';
 
 const entry = (sentence, target1 = '') => ({ sentence, target1, target2: '', aspect: '', label: '' });
@@ -40,6 +40,22 @@ test('about half are respelled, with their elements, unless an element would be 
       },
       'train',
     ).every(({ sentence }) => sentence.includes(' ,')),
+  );
+});
+
+test('a target takes its determiner, and a sentence with a paraphrased element is left out', () => {
+  const entries = [
+    { ...entry('My old ipod beats the Zen', 'iPod'), target2: 'the Zen' },
+    entry('Banana pie wins', 'pie'),
+    entry('I paid $ 50', 'I'),
+    entry('I paid $ 50', '$50 paid'),
+  ];
+  assert.equal(
+    asWholePhrases(entries).map(({ target1, target2 }) => [target1, target2]),
+    [
+      ['My old ipod', 'the Zen'],
+      ['pie', ''],
+    ],
   );
 });
 
