@@ -38,8 +38,11 @@ const log = read('log.jsonl')
 const { steps = result.best.step, out, bf16 } = program.opts();
 const task = TASKS[result.task];
 const settings = task.schema.parse(result.settings);
-if (settings.dropout !== 0 || settings.lora || !['cort', 'prompt', 'fine-tuning', 'generate'].includes(settings.method))
-  program.error('Only CORT, its prompt and fine-tuning baselines and GCRE-GPT replay, with dropout=0 and no LoRA.');
+const isPlain = settings.dropout === 0 && !settings.lora && !settings.constrainLoss;
+if (!isPlain || !['cort', 'prompt', 'fine-tuning', 'generate'].includes(settings.method))
+  program.error(
+    'Only CORT, its prompt and fine-tuning baselines and GCRE-GPT replay, with dropout=0, no LoRA and no constrainLoss.',
+  );
 
 const device = await openDevice({ onNote: console.error });
 const checkpoint = await openCheckpoint(modelFolder(result.settings.model));

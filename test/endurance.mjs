@@ -152,6 +152,8 @@ const TRIALS = {
       'maxOutput=16',
       '--set',
       'prompt=',
+      '--set',
+      'decoding=likely',
     );
     const [few, many] = [1000, 100_000].map((count) =>
       versus('analyze', reviews(count), '--cort', at('cort'), '--gcre', at('gcre'), '--format', 'jsonl'),

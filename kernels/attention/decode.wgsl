@@ -8,6 +8,9 @@
 @bind var<storage> qkv: array<{{vec(qkv)}}>;
 {{loader('qkv', 3)}}
 @bind var<storage> places: array<vec2u>;
+#if paths
+@bind var<storage> paths: array<u32>;
+#end
 @bind var<storage> cache: array<{{vec(cache)}}>;
 {{loader('cache', 2)}}
 @bind var<storage, read_write> y: array<{{vec(y)}}>;
@@ -18,7 +21,8 @@ fn run(group: u32, thread: u32) {
   let head = group % p.heads;
   let q = load_qkv(token, QUERY, head, thread);
   var running = Running(MASKED, 0.0, Piece());
-  for (var row = places[token].x + thread; row <= places[token].y; row += {{THREADS}}u) {
+  for (var at = places[token].x + thread; at <= places[token].y; at += {{THREADS}}u) {
+    let row = {{paths ? 'paths[at]' : 'at'}};
     running = absorb(running, SCALE * head_dot(q, load_cache(row, 0u, head, thread)), 1.0, load_cache(row, 1u, head, thread));
   }
   let fade = exp(running.peak - row_max(running.peak, thread));

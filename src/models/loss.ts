@@ -1,6 +1,7 @@
 import type { Tensor } from '../autograd/tensor';
 import type { Random } from '../nn/random';
 import { crossEntropy } from '../ops/cross-entropy';
+import { choicesOf, confined } from './constraint';
 import type { Body, Head, Tokens } from './model';
 
 export interface Labelled extends Tokens {
@@ -8,12 +9,23 @@ export interface Labelled extends Tokens {
   labels: (number | undefined)[];
 }
 
-/** The mean cross-entropy over the labelled tokens. The head, and most of the last layer, run on those alone. */
-export function languageLoss(body: Body, head: Head, batch: Labelled[], random?: Random): Tensor {
+/**
+ * The mean cross-entropy over the labelled tokens. The head, and most of the last layer, run on those alone.
+ * With `allowed`, which has a list for each of them, a label competes only with the tokens in its list.
+ */
+export function languageLoss(body: Body, head: Head, batch: Labelled[], random?: Random, allowed?: number[][]): Tensor {
   const labels = batch.flatMap((sequence) => sequence.labels);
   const rows = labels.flatMap((label, row) => (label === undefined ? [] : row));
+  const wanted = labels.filter((label) => label !== undefined);
+  const states = body(batch, { rows, random });
+  if (!allowed) return crossEntropy(head(states), wanted);
+  const choices = choicesOf(
+    head,
+    states,
+    wanted.map((label, i) => [label, ...allowed[i]]),
+  );
   return crossEntropy(
-    head(body(batch, { rows, random })),
-    labels.filter((label) => label !== undefined),
+    confined(choices),
+    choices.candidates.map(([label]) => label),
   );
 }

@@ -26,6 +26,10 @@ export class Random {
     return Math.floor((this.uint32() / 2 ** 32) * count);
   }
 
+  happens(chance: number): boolean {
+    return this.uint32() < chance * 2 ** 32;
+  }
+
   /** Values spread evenly around zero. */
   uniform(count: number, deviation = 1): Float32Array {
     const values = new Float32Array(count);

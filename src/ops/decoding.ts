@@ -22,15 +22,15 @@ export function remember(cache: Tensor, qkv: Tensor, places: Tensor): void {
   launchRows('attention/remember', qkv.width / 3, { qkv, places }, { tensors: { cache }, bytes: qkv.bytes });
 }
 
-/** Each token attends to its sequence's rows of the cache, up to its own. */
-export function attendToCache(cache: Tensor, qkv: Tensor, places: Tensor, heads: number): Tensor {
+/** Each token attends to its sequence's rows of the cache, up to its own. With `paths`, `places` are in that list of rows. */
+export function attendToCache(cache: Tensor, qkv: Tensor, places: Tensor, heads: number, paths?: Tensor): Tensor {
   const { device } = qkv;
   const y = qkv.like([qkv.shape[0], qkv.width / 3]);
   const HEAD_SIZE = y.width / heads;
   for (const span of spansOf(device, qkv.shape[0], [qkv, places, y])) {
     launch(device, 'attention/decode', span.count * heads, {
       settings: { HEAD_SIZE, ...rowSettings(device, HEAD_SIZE) },
-      tensors: { cache, ...rowsOf({ qkv, places, y }, span) },
+      tensors: { cache, paths, ...rowsOf({ qkv, places, y }, span) },
       params: { heads, width: 0 },
       // At most: a sequence may not have filled its rows yet.
       flops: 2 * cache.size,
@@ -42,11 +42,14 @@ export function attendToCache(cache: Tensor, qkv: Tensor, places: Tensor, heads:
 /** What `argmax` gives for a row with an infinity or a NaN. */
 export const NOT_FINITE = 0xffffffff;
 
+export const notFinite = (): RunError =>
+  new RunError('The model gave a logit that is not finite. Check its weights, or use --precision f32.');
+
 /** Reads what `argmax` chose, unless a row had nothing to choose by. */
 export async function readChoices(chosen: Tensor): Promise<number[]> {
   const columns = Array.from(await chosen.read());
   if (!columns.includes(NOT_FINITE)) return columns;
-  throw new RunError('The model gave a logit that is not finite. Check its weights, or use --precision f32.');
+  throw notFinite();
 }
 
 /** The column of each row's largest value, the first if several are equal. `allowed` lists the columns that each row may choose. */

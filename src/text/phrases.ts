@@ -1,4 +1,4 @@
-// Finds phrases in a text, in any letter case.
+// Finds phrases in a text, in any letter case, and replaces them.
 
 /** Indices into a string, as `slice` takes them. */
 export type TextSpan = [start: number, end: number];
@@ -36,3 +36,17 @@ export function findPhrase(text: string, phrase: string, from = 0): TextSpan | u
 /** The same or, failing that, the first occurrence inside a word. */
 export const findLoosely = (text: string, phrase: string): TextSpan | undefined =>
   findPhrase(text, phrase) ?? occurrences(text, phrase).next().value;
+
+export const overlap = (a: TextSpan, b: TextSpan): boolean => a[0] < b[1] && b[0] < a[1];
+
+export interface Edit {
+  span: TextSpan;
+  text: string;
+}
+
+/** The edits must not overlap. */
+export function replaceSpans(text: string, edits: Edit[]): string {
+  const sorted = edits.toSorted((a, b) => a.span[0] - b.span[0]);
+  const kept = (i: number) => text.slice(sorted[i - 1]?.span[1], sorted[i]?.span[0]);
+  return kept(0) + sorted.map((edit, i) => edit.text + kept(i + 1)).join('');
+}

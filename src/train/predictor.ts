@@ -115,7 +115,9 @@ export class Predictor<
   examplesAt(schedule: Schedule<R>, step: number): { examples: E[]; random: Random } {
     const { task, model, settings } = this;
     const random = new Random(settings.seed, 'step', step);
-    const examples = schedule.batch(step).map((row) => model.encode(task.vary?.(row, settings, random) ?? row));
+    const examples = schedule
+      .batch(step)
+      .map((row) => model.encode(task.vary?.(row, settings, random, schedule.rows) ?? row));
     return { examples, random };
   }
 

@@ -10,7 +10,7 @@ export class Schedule<R> {
   private order: { epoch: number; rows: R[] } | undefined;
 
   constructor(
-    private readonly rows: R[],
+    readonly rows: R[],
     private readonly settings: TrainSettings,
   ) {
     const { batchSize, epochs = Number.POSITIVE_INFINITY, maxSteps = Number.POSITIVE_INFINITY } = settings;

@@ -65,8 +65,8 @@ export interface Task<
   read(source: ByteSource, options: ReadOptions): Promise<R[]>;
   /** Rows to train on besides these. */
   augment?(rows: R[], settings: S): R[];
-  /** The form in which a row is trained on in one step. */
-  vary?(row: R, settings: S, random: Random): R;
+  /** The form in which a row is trained on in one step. `rows` are all the training rows. */
+  vary?(row: R, settings: S, random: Random, rows: readonly R[]): R;
   build(
     parameters: Parameters,
     architecture: Architecture,

@@ -6,10 +6,12 @@ import { RunError } from '../../src/errors';
 import { chooseKernels } from '../../src/gpu/choice';
 import { loadWeights, openCheckpoint } from '../../src/models/checkpoint';
 import { generate } from '../../src/models/decoding';
+import { languageLoss } from '../../src/models/loss';
+import { search } from '../../src/models/search';
 import { Parameters } from '../../src/nn/parameters';
 import { Random } from '../../src/nn/random';
 import { modelFolder } from '../../src/node/hub';
-import { range } from '../../src/numbers';
+import { offsetsOf, range, sum } from '../../src/numbers';
 import { argmax, NOT_FINITE } from '../../src/ops/decoding';
 import generations from '../fixtures/generations.json';
 import { assertClose, assertRejects, assertSameBits } from '../support/assert';
@@ -56,6 +58,69 @@ for (const [model, { prompts, outputs, ...options }] of Object.entries(generatio
   });
 }
 
+const END = 0;
+/** Allows the end, and three tokens that depend on the last. */
+const following = (last) => ({
+  allowed: [END, ...range(3).map((i) => 1 + ((7 * last + 50 * i) % 400))],
+  after: following,
+});
+
+/** In float64, from an uncached pass: the shares of each sequence's `allowed` tokens in its next one. */
+async function sharesAfter(sequences, allowed) {
+  const rows = offsetsOf(sequences.map(({ length }) => length))
+    .slice(1)
+    .map((end) => end - 1);
+  const logits = await scope(device, () =>
+    decoder
+      .head(
+        decoder.body(
+          sequences.map((ids) => ({ ids })),
+          { rows },
+        ),
+      )
+      .read(),
+  );
+  return allowed.map((ids, row) => {
+    const weights = ids.map((id) => Math.exp(logits[(row * logits.length) / rows.length + id]));
+    return weights.map((weight) => weight / sum(weights));
+  });
+}
+
+/** Every output of `following` with up to `most` tokens and its probability, by its ids. One that has ended has END. */
+async function everyOutput(prompt, most) {
+  const all = new Map();
+  for (let level = [{ ids: [], probability: 1 }]; level[0].ids.length < most; ) {
+    const sequences = level.map(({ ids }) => [...prompt, ...ids]);
+    const allowed = sequences.map((ids) => following(ids.at(-1)).allowed);
+    const shares = await sharesAfter(sequences, allowed);
+    const next = level.flatMap(({ ids, probability }, row) =>
+      allowed[row].map((id, i) => ({ ids: [...ids, id], probability: probability * shares[row][i] })),
+    );
+    for (const { ids, probability } of next) all.set(`${ids}`, probability);
+    level = next.filter(({ ids }) => ids.at(-1) !== END);
+  }
+  return all;
+}
+
+const SEARCHED = [[5], [9, 8, 7, 6], range(11)];
+const OUTPUTS = await Promise.all(SEARCHED.map((prompt) => everyOutput(prompt, 6)));
+const searching = (loaded, some, floor, maxNewTokens = 6) =>
+  search(loaded, some, { maxNewTokens, endId: END, floor, constraints: some.map((ids) => following(ids.at(-1))) });
+
+async function assertSearches(loaded, floor, tolerance) {
+  for (const [i, outcomes] of (await searching(loaded, SEARCHED, floor)).entries()) {
+    const isFollowed = (ids) =>
+      !ids.length || (ids.at(-1) !== END && ids.length < 6 && OUTPUTS[i].get(`${ids}`) >= floor);
+    const want = [...OUTPUTS[i]].filter(([key, probability]) => {
+      const ids = key.split(',').map(Number);
+      return isFollowed(ids.slice(0, -1)) && !isFollowed(ids) && probability >= floor / 64;
+    });
+    const got = new Map(outcomes.map(({ ids, ended, probability }) => [`${ended ? [...ids, END] : ids}`, probability]));
+    assert.is(outcomes.length, want.length);
+    for (const [key, probability] of want) assertClose([got.get(key)], [probability], tolerance, key);
+  }
+}
+
 for (const [style, kernels] of Object.entries(STYLES)) {
   const inStyle = (name, work) => test(`${name}, on the ${style} kernels`, () => withFields(device, { kernels }, work));
 
@@ -74,6 +139,11 @@ for (const [style, kernels] of Object.entries(STYLES)) {
         assertClose(got, alone.logits[step], 1e-5, 'alone');
       }
     }
+  });
+
+  // The lower floor has more branches than one cache has rows for.
+  inStyle('a search finds the outputs above its floor, with their uncached probabilities', async () => {
+    for (const floor of [0.02, 1e-4]) await withGuards(device, () => assertSearches(decoder, floor, 1e-4));
   });
 
   inStyle('argmax takes the first of equals, keeps to its candidates, and reports what is not finite', async () => {
@@ -114,12 +184,43 @@ test('buffers full of NaN give the same bits, on lengths 3 and 65', async () => 
 });
 
 (device.supports('f16') ? test : test.skip)('f16 logits follow the f32 ones', async () => {
-  const only = (id) => [{ allowed: () => [id], advance() {} }];
+  const only = (id) => ({ allowed: [id], after: only });
   const run = async (loaded) =>
-    (await decodeWatching(loaded, [prompts[3]], { maxNewTokens: 8, constraints: only(7) }))[0].logits.map(
+    (await decodeWatching(loaded, [prompts[3]], { maxNewTokens: 8, constraints: [only(7)] }))[0].logits.map(
       ([logit]) => logit,
     );
   assertClose(await run(await load(TINY, 'f16')), await run(decoder), 2e-2);
+});
+
+(device.supports('f16') ? test : test.skip)('so do the probabilities of an f16 search', async () =>
+  assertSearches(await load(TINY, 'f16'), 0.02, 5e-2),
+);
+
+test('a search whose cache would exceed a binding takes several batches, and one stops at the end of the context', async () => {
+  await withFields(device, { bindingLimit: 2 ** 16 }, () => assertSearches(decoder, 1e-3, 1e-4));
+  const outcomes = await searching(decoder, [range(255), range(256)], 0.01);
+  assert.equal(
+    outcomes.map((some) => some.map(({ ids }) => ids.length)),
+    [[0, 1, 1, 1], []],
+  );
+});
+
+test('a constrained loss sets each label against its own list alone, whether or not that has it', async () => {
+  const batch = [
+    { ids: [3, 4, 5], labels: [undefined, 5, 9] },
+    { ids: [6, 7], labels: [7, 30] },
+  ];
+  const shares = await sharesAfter(
+    [[3, 4], [3, 4, 5], [6]],
+    [
+      [5, 1, 2],
+      [9, 40],
+      [7, 9, 300],
+    ],
+  );
+  const allowed = [[1, 5, 2], [40], [300, 9, 7], []];
+  const got = await scope(device, () => languageLoss(decoder.body, decoder.head, batch, undefined, allowed).read());
+  assertClose(got, [-sum(shares.map(([share]) => Math.log(share))) / 4], 1e-5);
 });
 
 test('a finished row leaves the batch, and a row stops when it fills the context', async () => {
@@ -154,6 +255,7 @@ test('bad prompts and broken weights are errors, and changed weights are noticed
   matrix.view([1]).write([Number.NaN]);
   broken.parameters.changed();
   await assertRejects(() => generate(broken, [[1]], { maxNewTokens: 1 }), /not finite/, RunError);
+  await assertRejects(() => searching(broken, [[1]], 0.1), /not finite/, RunError);
 });
 
 test.run();

@@ -7,6 +7,7 @@ import { InputError } from '../../src/errors';
 import { sourceOf } from '../../src/formats/files';
 import { readSafetensors } from '../../src/formats/safetensors';
 import { sliceOf } from '../../src/nn/parameters';
+import { Random } from '../../src/nn/random';
 import { modelFolder } from '../../src/node/hub';
 import { openRun } from '../../src/node/runs';
 import { range } from '../../src/numbers';
@@ -14,7 +15,9 @@ import { cort } from '../../src/tasks/cort/task';
 import { compsent08Table } from '../../src/tasks/gcre/compsent08';
 import { MARKS, readRelations, writeRelations } from '../../src/tasks/gcre/format';
 import { relationGrammar } from '../../src/tasks/gcre/grammar';
+import { likelyRelations } from '../../src/tasks/gcre/likely';
 import { joinedPairs } from '../../src/tasks/gcre/rows';
+import { substituted } from '../../src/tasks/gcre/substitute';
 import { gcre } from '../../src/tasks/gcre/task';
 import { Tokenizer } from '../../src/text/tokenizer';
 import { Predictor } from '../../src/train/predictor';
@@ -82,10 +85,10 @@ for (const [sentence, relations] of AWKWARD) {
     const ids = writeRelations(sentence, relations).flatMap((pieces, i) =>
       [...(i ? [MARKS.next] : []), ...pieces].flatMap((piece) => gpt2.encode(piece)),
     );
-    const grammar = relationGrammar(sentence, gpt2, marks, END);
+    let grammar = relationGrammar(sentence, gpt2, marks, END);
     for (const id of [...ids, END]) {
-      assert.ok(grammar.allowed().includes(id), gpt2.decode([id]));
-      grammar.advance(id);
+      assert.ok(grammar.allowed.includes(id), gpt2.decode([id]));
+      grammar = grammar.after(id);
     }
     assert.equal(read(sentence, gpt2.decode(ids)), relations);
   });
@@ -120,13 +123,13 @@ test('whatever the grammar allows parses, with offsets, and it always allows som
   fc.assert(
     fc.property(words, fc.infiniteStream(fc.nat()), (list, choices) => {
       const sentence = list.join(' ').trimEnd();
-      const grammar = relationGrammar(sentence, gpt2, marks, END);
+      let grammar = relationGrammar(sentence, gpt2, marks, END);
       const ids = [];
       while (ids.at(-1) !== END) {
-        const allowed = grammar.allowed();
+        const { allowed } = grammar;
         assert.ok(allowed.length);
         ids.push(ids.length && allowed.includes(END) ? END : allowed[choices.next().value % allowed.length]);
-        grammar.advance(ids.at(-1));
+        grammar = grammar.after(ids.at(-1));
       }
       const relations = readRelations(sentence, gpt2.decode(ids.slice(0, -1)));
       assert.is(relations.length > 0, ids.length > 1);
@@ -139,6 +142,43 @@ test('whatever the grammar allows parses, with offsets, and it always allows som
     }),
     { seed: 1, numRuns: 500 },
   );
+});
+
+test("a relation's probability is that of all the outputs that have it, and a second guess at it is dropped", () => {
+  const outputs = [
+    [' B vs. C in size', 0.15],
+    [' A vs. the C in size ; B vs. C in size', 0.16],
+    [' the C vs. A in size', 0.14],
+    [' A vs. C in size', 0.27],
+    ['', 0.28],
+  ];
+  const readings = outputs.map(([text, probability]) => ({
+    relations: readRelations('A and B beat the C in size', text),
+    probability,
+  }));
+  const [first, second] = [relation('A', 'the C', 'size'), relation('B', 'C', 'size')];
+  assert.equal(
+    [0.2, 0.305, 0.35].map((threshold) => plain(likelyRelations(readings, threshold))),
+    [[first, second], [second], []],
+  );
+});
+
+test('substitution changes an element in the sentence and in every relation, for one of its kind', () => {
+  const row = {
+    sentence: 'Tea beats the rum in taste, and it beats it in tea time',
+    relations: [relation('the rum', 'it', 'taste'), relation('the rum', 'Tea', 'tea time')],
+  };
+  const donors = [{ sentence: 'Go beats my Ruby on speed', relations: [relation('Go', 'my Ruby', 'speed')] }];
+  // "it" is there twice, and "Tea" is also inside an aspect.
+  assert.equal(substituted(row, donors, 1, new Random(0)), {
+    sentence: 'Tea beats my Ruby in speed, and it beats it in tea time',
+    relations: [relation('my Ruby', 'it', 'speed'), relation('my Ruby', 'Tea', 'tea time')],
+  });
+  const changed = range(400).filter(
+    (seed) => !substituted(row, donors, 0.25, new Random(seed)).sentence.includes('rum'),
+  );
+  assert.ok(Math.abs(changed.length - 100) < 30);
+  assert.equal(substituted(donors[0], donors, 1, new Random(0)), donors[0], 'a stand-in is new to the sentence');
 });
 
 test('the score is micro F1 over sets, with unordered targets and no letter case', () => {
@@ -205,8 +245,8 @@ async function untrained(settings) {
 
 const ROWS = [0, 2, 3, 5].map((i) => ({ sentence: AWKWARD[i][0], relations: AWKWARD[i][1] }));
 
-test('the loss is on the output alone, and is the same whole or in unequal parts', async () => {
-  const { model, parameters } = await untrained({ freezeWords: 'false' });
+async function assertLossAddsUp(constrainLoss) {
+  const { model, parameters } = await untrained({ freezeWords: 'false', constrainLoss });
   const examples = ROWS.map(model.encode);
   const tokenizer = await Tokenizer.load(checkpoint.folder);
   assert.is(tokenizer.decode(examples[3].input), ` ${ROWS[3].sentence} comparative relations tuple:<|endoftext|>`);
@@ -218,7 +258,10 @@ test('the loss is on the output alone, and is the same whole or in unequal parts
   };
   const [whole, parts] = [await run(4096), await run(examples[0].tokens + examples[1].tokens)];
   for (const [i, want] of whole.entries()) assertClose(parts[i], want, 1e-5, `tensor ${i}`);
-});
+}
+
+test('the loss is on the output alone, and is the same whole or in unequal parts', () => assertLossAddsUp(false));
+test('so is the constrained loss', () => assertLossAddsUp(true));
 
 test('endless output, a sentence longer than the context and empty text each have a result', async () => {
   const sentences = [
@@ -229,7 +272,7 @@ test('endless output, a sentence longer than the context and empty text each hav
     '',
     ' \ud83d<|endoftext|>',
   ];
-  for (const decoding of ['filter', 'constrained']) {
+  for (const decoding of ['filter', 'constrained', 'likely']) {
     const predictor = await untrained({ decoding, maxOutput: 6 });
     const predictions = await predictor.predict(sentences.map((sentence) => ({ sentence })));
     assert.equal(
@@ -250,13 +293,13 @@ test('endless output, a sentence longer than the context and empty text each hav
   assert.ok(many.truncated && many.output.length <= 40);
 });
 
-test('a tiny model learns awkward rows, under either decoding, and resumes to the same bits', async () => {
+test('a tiny model learns awkward rows, under each decoding, and resumes to the same bits', async () => {
   const settings = { epochs: 25, batchSize: 4, lr: 1e-2, freezeWords: false, maxOutput: 60, precision: 'f32' };
   const data = { train: range(6).flatMap(() => ROWS), valid: ROWS };
   const [store, broken, controller] = [memoryStore(), memoryStore(), new AbortController()];
   await train(device, gcre, { checkpoint, data, store, settings });
   const run = await openRun(store, gcre);
-  for (const decoding of ['filter', 'constrained']) {
+  for (const decoding of ['filter', 'constrained', 'likely']) {
     const predictions = await (await run.load(device, { decoding, precision: 'f32' })).predict(ROWS);
     assert.equal(
       predictions.map(({ relations }) => plain(relations)),
@@ -272,6 +315,17 @@ test('a tiny model learns awkward rows, under either decoding, and resumes to th
   await train(device, gcre, { checkpoint, data, store: broken });
   assertSameBits(broken.files.get('model.safetensors'), store.files.get('model.safetensors'));
   await assertRejects(() => openRun(store, cort), /holds a gcre model/, InputError);
+});
+
+test('with substitution and the constrained loss, a tiny model finds names where it has never seen them', async () => {
+  const names = ['tea', 'rum', 'gin', 'milk', 'it', 'zoom'];
+  const row = (a, b) => ({ sentence: `so ${a} beats ${b}`, relations: [relation(a, b)] });
+  const nothing = { sentence: 'so it rained', relations: [] };
+  const seen = [nothing, ...range(3).map((i) => row(names[2 * i], names[2 * i + 1]))];
+  const data = { train: range(16).flatMap(() => seen), valid: [nothing, row('rum', 'gin'), row('zoom', 'tea')] };
+  const settings = { epochs: 20, lr: 1e-2, prompt: '', substitute: 0.7, constrainLoss: true, decoding: 'likely' };
+  const { scores } = await train(device, gcre, { checkpoint, data, store: memoryStore(), settings });
+  assert.equal([scores.f1, scores.leftAlone], [1, 1]);
 });
 
 test('by default the word table stays as it was, and has no optimizer state', async () => {

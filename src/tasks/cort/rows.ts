@@ -1,7 +1,7 @@
 import { InputError } from '../../errors';
 import type { ByteSource } from '../../formats/files';
 import { readTable } from '../../formats/table';
-import { mentions, type TextSpan } from '../../text/phrases';
+import { mentions, overlap, replaceSpans, type TextSpan } from '../../text/phrases';
 import type { ReadOptions, Row } from '../../train/task';
 import { columnsOf, element } from '../columns';
 
@@ -36,19 +36,14 @@ export function renamed(row: CortRow): CortRow {
   const [first, second, aspects] = [target1, target2, aspect].map((phrase) => [...mentions(sentence, phrase)]);
   if (!first.length || !second.length) return row;
   const named = (spans: TextSpan[], name?: string) =>
-    spans.map((span) => ({ span, name: name ?? sentence.slice(...span) }));
+    spans.map((span) => ({ span, text: name ?? sentence.slice(...span) }));
   const edits = [
     ...named(first, sentence.slice(...second[0])),
     ...named(second, sentence.slice(...first[0])),
     ...named(aspects),
-  ];
-  let [text, done] = ['', 0];
-  for (const { span, name } of edits.sort((a, b) => a.span[0] - b.span[0])) {
-    if (span[0] < done) return row;
-    text += sentence.slice(done, span[0]) + name;
-    done = span[1];
-  }
-  return { ...row, sentence: text + sentence.slice(done), target1: target2, target2: target1 };
+  ].sort((a, b) => a.span[0] - b.span[0]);
+  if (edits.some(({ span }, i) => i && overlap(edits[i - 1].span, span))) return row;
+  return { ...row, sentence: replaceSpans(sentence, edits), target1: target2, target2: target1 };
 }
 
 function opinionOf(cell: string, where: string): Opinion {

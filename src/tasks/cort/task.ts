@@ -28,7 +28,7 @@ export const cort: Task<CortSettings, CortRow, CortExample, CortPrediction> = {
   defaults: cortDefaults,
   read: readCortRows,
   augment: (rows, { swap }) => (swap ? rows.filter(({ label }) => label !== 'same').map(swapped) : []),
-  vary: (row, { rename }, random) => (random.uint32() < rename * 2 ** 32 ? renamed(row) : row),
+  vary: (row, { rename }, random) => (random.happens(rename) ? renamed(row) : row),
   build: (parameters, architecture, tokenizer, settings) => ({
     encode: prompter(architecture, tokenizer, settings),
     ...cortModel(parameters, architecture, settings),

@@ -1,7 +1,7 @@
 // Constrained decoding: a token is allowed only if it continues a span of the sentence or the output's format. The same
 // text can be either (" in" may be part of a target), so the automaton follows every reading at once.
 
-import type { Constraint } from '../../models/decoding';
+import type { Constraint } from '../../models/constraint';
 import { isBoundary } from '../../text/phrases';
 import type { Tokenizer } from '../../text/tokenizer';
 import type { MARKS } from './format';
@@ -17,6 +17,14 @@ const either =
     states.flatMap((state) => state());
 
 const literal = (ids: number[], next: State): State => ids.reduceRight((after: State, id) => () => [[id, after]], next);
+
+function constraintAt(state: State): Constraint {
+  const edges = state();
+  return {
+    allowed: [...new Set(edges.map(([token]) => token))],
+    after: (id) => constraintAt(either(...new Set(edges.filter(([token]) => token === id).map(([, next]) => next)))),
+  };
+}
 
 /** The sentence's bytes, and the byte offsets at which a span may start and end. */
 function boundariesOf(sentence: string) {
@@ -73,11 +81,5 @@ export function relationGrammar(sentence: string, tokenizer: Tokenizer, marks: M
   // The first target is never the missing one.
   const relation = span(literal(marks.versus, optional(aspect)));
 
-  let edges = either(relation, end)();
-  return {
-    allowed: () => [...new Set(edges.map(([token]) => token))],
-    advance(id) {
-      edges = either(...new Set(edges.filter(([token]) => token === id).map(([, next]) => next)))();
-    },
-  };
+  return constraintAt(either(relation, end));
 }

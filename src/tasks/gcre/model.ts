@@ -1,9 +1,11 @@
 // GCRE-GPT: one causal model over "sentence prompt <|endoftext|> relations <|endoftext|>", with a loss on the relations.
 
 import { InputError } from '../../errors';
+import { allowedAlong } from '../../models/constraint';
 import { generate } from '../../models/decoding';
 import { languageLoss } from '../../models/loss';
 import type { Architecture } from '../../models/model';
+import { search } from '../../models/search';
 import type { Parameters } from '../../nn/parameters';
 import type { Random } from '../../nn/random';
 import { findLoosely } from '../../text/phrases';
@@ -11,6 +13,7 @@ import type { Tokenizer } from '../../text/tokenizer';
 import type { Example, TaskModel } from '../../train/task';
 import { type Extracted, MARKS, readRelations, readUnfiltered, writeRelations } from './format';
 import { type MarkIds, relationGrammar } from './grammar';
+import { likelyRelations } from './likely';
 import type { GcreRow, Relation } from './rows';
 import type { GcreSettings } from './settings';
 
@@ -32,6 +35,9 @@ export interface GcrePrediction {
 
 /** No token is longer than this many characters, so text past `tokens` times this is never read. */
 const LONGEST_TOKEN = 128;
+
+/** The share of the threshold down to which an output is followed. */
+const FLOOR = 0.1;
 
 /** The start of the sentence that fits in `room` tokens, in whole words if it has any. */
 function fitted(
@@ -78,6 +84,9 @@ export function gcreModel(
       `The prompt leaves no room for a sentence in the model's ${architecture.maxLength} tokens. Shorten it.`,
     );
 
+  const decoder = { parameters, architecture, body, head };
+  const grammarOf = ({ sentence }: GcreExample) => relationGrammar(sentence, tokenizer, marks, endId);
+
   /** As many whole relations as fit, then the end. */
   function outputOf(sentence: string, relations: Relation[]) {
     const ids: number[] = [];
@@ -111,16 +120,16 @@ export function gcreModel(
       if (!output.length) throw new RangeError('GCRE-GPT needs relations on every row that it trains on');
       return { ids: [...input, ...output.slice(0, -1)], labels: [...input.slice(1).map(() => undefined), ...output] };
     });
-    return languageLoss(body, head, batch, random);
+    const allowed = settings.constrainLoss
+      ? examples.flatMap((example) => allowedAlong(grammarOf(example), example.output))
+      : undefined;
+    return languageLoss(body, head, batch, random, allowed);
   }
 
-  async function predict(examples: GcreExample[], signal?: AbortSignal) {
-    const constraints =
-      settings.decoding === 'constrained'
-        ? examples.map(({ sentence }) => relationGrammar(sentence, tokenizer, marks, endId))
-        : undefined;
+  async function greedy(examples: GcreExample[], signal?: AbortSignal) {
+    const constraints = settings.decoding === 'constrained' ? examples.map(grammarOf) : undefined;
     const outputs = await generate(
-      { parameters, architecture, body, head },
+      decoder,
       examples.map(({ input }) => input),
       { maxNewTokens: maxOutput, endId, constraints, signal },
     );
@@ -131,5 +140,22 @@ export function gcreModel(
     });
   }
 
-  return { encode, loss, predict };
+  async function likely(examples: GcreExample[], signal?: AbortSignal) {
+    const { threshold } = settings;
+    const outcomes = await search(
+      decoder,
+      examples.map(({ input }) => input),
+      { maxNewTokens: maxOutput, endId, constraints: examples.map(grammarOf), floor: FLOOR * threshold, signal },
+    );
+    return examples.map(({ sentence, truncated }, i) => {
+      const readings = outcomes[i].map(({ ids, ended, probability }) => ({
+        relations: readRelations(sentence, tokenizer.decode(ids), ended),
+        probability,
+      }));
+      const unfinished = outcomes[i].some(({ ids }) => ids.length === maxOutput);
+      return { relations: likelyRelations(readings, threshold), truncated, unfinished };
+    });
+  }
+
+  return { encode, loss, predict: settings.decoding === 'likely' ? likely : greedy };
 }

@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import type { Architecture } from '../../models/model';
-import { count, flag, numeric, rateFor, TrainSettings } from '../../train/settings';
+import { count, flag, fraction, numeric, rateFor, TrainSettings } from '../../train/settings';
 import { columnSettings } from '../columns';
 
 export const GcreSettings = TrainSettings.extend({
@@ -8,11 +8,17 @@ export const GcreSettings = TrainSettings.extend({
   method: z.enum(['generate', 'tagger', 'crf']).default('generate'),
   prompt: z.string().max(1000).default('comparative relations tuple:'),
   /** `filter` is the paper's way: generate freely, then drop what is not in the sentence. `free` drops nothing. */
-  decoding: z.enum(['constrained', 'filter', 'free']).default('constrained'),
+  decoding: z.enum(['constrained', 'likely', 'filter', 'free']).default('constrained'),
+  /** The probability that `likely` asks of a relation. The search's cost grows as its inverse. */
+  threshold: numeric(z.number().min(0.05).max(1)).default(0.2),
+  /** Sets each output token against only those that constrained decoding would allow in its place. */
+  constrainLoss: flag.default(false),
   /** In tokens, and at most half of the model's context. */
   maxOutput: count(4096).default(192),
   /** How many joined pairs of sentences to add for each training sentence. */
   augment: numeric(z.number().min(0).max(100)).default(0),
+  /** The chance that an element of a training sentence is replaced by another sentence's. */
+  substitute: fraction.default(0),
   /** Training the tied table would push down every word that no training output has, and those must be copied too. */
   freezeWords: flag.default(true),
   ...columnSettings,

@@ -4,6 +4,7 @@ import type { Task } from '../../train/task';
 import { type GcreExample, type GcrePrediction, gcreModel } from './model';
 import { type GcreRow, joinedPairs, readGcreRows, relationKey } from './rows';
 import { GcreSettings, gcreDefaults } from './settings';
+import { substituted } from './substitute';
 import { taggerModel } from './tagger';
 
 /** The groups of the paper's Table 3, by how many relations a sentence has. */
@@ -41,10 +42,11 @@ function score(rows: GcreRow[], predictions: GcrePrediction[]) {
 export const gcre: Task<GcreSettings, GcreRow, GcreExample, GcrePrediction> = {
   name: 'gcre',
   schema: GcreSettings,
-  adjustable: ['decoding', 'maxOutput'],
+  adjustable: ['decoding', 'threshold', 'maxOutput'],
   defaults: gcreDefaults,
   read: readGcreRows,
   augment: (rows, { augment, seed }) => joinedPairs(rows, Math.round(augment * rows.length), seed),
+  vary: (row, { substitute }, random, rows) => (substitute ? substituted(row, rows, substitute, random) : row),
   build: (parameters, architecture, tokenizer, settings) =>
     (settings.method === 'generate' ? gcreModel : taggerModel)(parameters, architecture, tokenizer, settings),
   score,
