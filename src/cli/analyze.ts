@@ -5,9 +5,11 @@ import { InputError } from '../errors';
 import { peek } from '../formats/blocks';
 import { openAnalysts } from '../node/analysts';
 import { streamFile } from '../node/disk';
+import { counted } from '../numbers';
 import { analyze, type Document, type Tally } from '../tasks/analyze/analyze';
 import { readDocuments } from '../tasks/analyze/documents';
-import { checkGiven, RuntimeSettings } from '../train/settings';
+import { GcreSettings } from '../tasks/gcre/settings';
+import { checkGiven } from '../train/settings';
 import { FORMATS } from './comparisons';
 import { type RuntimeOptions, shardOption, withRuntimeOptions } from './options';
 import { note, print, withDevice } from './shell';
@@ -18,6 +20,7 @@ interface Options extends RuntimeOptions {
   column?: string;
   id?: string;
   shard?: (position: number) => boolean;
+  threshold?: string;
   cort?: string;
   gcre?: string;
 }
@@ -35,7 +38,7 @@ async function* documentsOf(file: string | undefined, options: Options): AsyncGe
 const PROGRESS_INTERVAL_MS = 5000;
 
 const describe = ({ documents, sentences, comparisons }: Tally) =>
-  `${comparisons} comparisons in ${sentences} sentences of ${documents} documents`;
+  `${counted(comparisons, 'comparison')} in ${counted(sentences, 'sentence')} of ${counted(documents, 'document')}`;
 
 async function run(file: string | undefined, options: Options): Promise<void> {
   if (file && options.text !== undefined) throw new InputError('Give a file or --text, not both.');
@@ -43,7 +46,8 @@ async function run(file: string | undefined, options: Options): Promise<void> {
     throw new InputError('Give a file, --text, or text on standard input.');
   // V8 would let garbage reach four times what is in use, so that a long stream took more memory than a short one.
   setFlagsFromString('--heap-growing-percent=25');
-  const given = checkGiven(RuntimeSettings, { precision: options.precision, maxTokens: options.maxTokens });
+  const { precision, maxTokens, threshold } = options;
+  const given = checkGiven(GcreSettings, { precision, maxTokens, threshold });
   // A wrong column shows in the first document, before any model is downloaded.
   const [, documents] = await peek(documentsOf(file, options));
   const runs = await openAnalysts(options, note);
@@ -77,6 +81,10 @@ export const analyzeCommand = withRuntimeOptions(
     .addOption(new Option('--format <name>').choices(Object.keys(FORMATS)).default('table'))
     .option('--column <name>', "the table's column of text")
     .option('--id <name>', 'the column that names each document')
+    .option(
+      '--threshold <probability>',
+      'how likely a comparison must be, from 0.05 to 1; the shipped extractor asks 0.2',
+    )
     .addOption(shardOption('documents'))
     .option('--cort <run>', 'a folder that train cort wrote, in place of the shipped classifier')
     .option('--gcre <run>', 'a folder that train gcre wrote, in place of the shipped extractor'),

@@ -38,7 +38,7 @@ interface Branch {
 }
 
 /** Cache rows for each prompt's branches to grow into. Those that need few leave theirs to the rest. */
-const SPARE_ROWS = 128;
+const SPARE_ROWS = { least: 64, most: 256 };
 /** Outcomes under this share of the floor are very many, and add up to next to nothing. */
 const NEGLIGIBLE = 1 / 64;
 
@@ -77,7 +77,8 @@ async function grow(decoder: Decoder, branches: Branch[], states: () => Tensor, 
 async function explore(decoder: Decoder, batch: Branch[], options: SearchOptions): Promise<Branch[]> {
   const starts = offsetsOf(batch.map(lengthOf));
   let used = starts[batch.length];
-  const rows = used + SPARE_ROWS * batch.length;
+  const [least, most] = [SPARE_ROWS.least, SPARE_ROWS.most].map((spare) => used + spare * batch.length);
+  const rows = Math.max(least, Math.min(most, mostCachedRows(decoder)));
   const cache = new Cache(decoder, rows);
   try {
     const sequences = batch.map(({ prompt, ids }, i) => ({ ids: [...prompt, ...ids], start: starts[i] }));
@@ -106,7 +107,7 @@ export async function search(
   });
   decoder.parameters.holdStill();
   for (let waiting = roots.filter(({ room }) => room > 0); waiting.length; ) {
-    const [batch] = splitByTokens(waiting, (branch) => lengthOf(branch) + SPARE_ROWS, mostCachedRows(decoder));
+    const [batch] = splitByTokens(waiting, (branch) => lengthOf(branch) + SPARE_ROWS.least, mostCachedRows(decoder));
     waiting = [...waiting.slice(batch.length), ...(await explore(decoder, batch, options))];
   }
   return roots.map(({ outcomes }) => outcomes);

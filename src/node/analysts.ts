@@ -14,10 +14,14 @@ export async function openAnalysts(folders: { cort?: string; gcre?: string } = {
   // Only a filter's relations all have spans.
   const decoding = extractor.settings.decoding === 'free' ? 'filter' : undefined;
   return {
-    /** `given` may have `precision` and `maxTokens`. */
-    load: async (device: Device, given: Given = {}) => ({
+    /** `given` may have `precision`, `maxTokens`, and the `threshold` that a relation's probability must reach. */
+    load: async (device: Device, { threshold, ...given }: Given = {}) => ({
       cort: await classifier.load(device, given),
-      gcre: await extractor.load(device, { ...given, decoding }),
+      gcre: await extractor.load(device, {
+        ...given,
+        threshold,
+        decoding: threshold === undefined ? decoding : 'likely',
+      }),
     }),
   };
 }

@@ -66,12 +66,12 @@ test('no format lets an escape, a formula or markup through', async () => {
   assert.match(outputs.html, '&#60;b&#62;<mark class="second">tea</mark>');
 });
 
-test('the shards together give the unsharded answers', async () => {
+async function assertShardsAgree(...options) {
   const input = Array.from(
     { length: 150 },
     (_, i) => [ROWS[0][0], 'Hello there.', ROWS[1][0], `Ruby ${i} is faster than Go.`][i % 4],
   ).join('\n');
-  const run = async (...args) => jsonLines(await analyze(['--format', 'jsonl', ...args], { input }));
+  const run = async (...args) => jsonLines(await analyze(['--format', 'jsonl', ...options, ...args], { input }));
   const whole = await run();
   const parts = [
     ...(await run('-', '--shard', '0/3')),
@@ -80,6 +80,14 @@ test('the shards together give the unsharded answers', async () => {
   ].sort((a, b) => a.document - b.document);
   assert.ok(whole.length >= 75 && whole.every(({ score }, i) => Math.abs(score - parts[i].score) < 1e-4));
   assert.equal(...[parts, whole].map((found) => found.map(({ score, ...rest }) => rest)));
+}
+
+test('the shards together give the unsharded answers', () => assertShardsAgree());
+test('and so they do when relations are chosen by their probability', () => assertShardsAgree('--threshold', '0.3'));
+
+test('nothing is certain enough for a threshold of 1, and one out of range is refused', async () => {
+  assert.is(await analyze(['--text', TEXT, '--format', 'jsonl', '--threshold', '1']), '');
+  await assertRefused(['analyze', '--text', TEXT, '--threshold', '20'], /threshold/);
 });
 
 test('with no runs named, the shipped adapters read text as people type it', async () => {

@@ -141,7 +141,6 @@ for (const [style, kernels] of Object.entries(STYLES)) {
     }
   });
 
-  // The lower floor has more branches than one cache has rows for.
   inStyle('a search finds the outputs above its floor, with their uncached probabilities', async () => {
     for (const floor of [0.02, 1e-4]) await withGuards(device, () => assertSearches(decoder, floor, 1e-4));
   });
@@ -196,7 +195,7 @@ test('buffers full of NaN give the same bits, on lengths 3 and 65', async () => 
   assertSearches(await load(TINY, 'f16'), 0.02, 5e-2),
 );
 
-test('a search whose cache would exceed a binding takes several batches, and one stops at the end of the context', async () => {
+test('a search that outgrows a binding goes on in further caches, and one stops at the end of the context', async () => {
   await withFields(device, { bindingLimit: 2 ** 16 }, () => assertSearches(decoder, 1e-3, 1e-4));
   const outcomes = await searching(decoder, [range(255), range(256)], 0.01);
   assert.equal(

@@ -1,6 +1,6 @@
 // One self-contained HTML page, with no script: which target beats which on what aspect, each count opening its sentences.
 
-import { groupBy } from '../../numbers';
+import { counted, groupBy } from '../../numbers';
 import { escapeMarkup } from '../../text/markup';
 import type { Comparison, Span } from './analyze';
 
@@ -88,7 +88,7 @@ export function* htmlReport(source: string, comparisons: Comparison[]): Generato
 <meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">
 <title>Who beats whom</title><style>${STYLE}</style>
 <h1>Who beats whom</h1>
-<p>${comparisons.length} comparisons in ${escapeMarkup(source)}, model-labelled. Open a count to see its sentences, with the
+<p>${counted(comparisons.length, 'comparison')} in ${escapeMarkup(source)}, model-labelled. Open a count to see its sentences, with the
 <mark class="first">winner</mark>, the <mark class="second">other target</mark> and the <mark class="aspect">aspect</mark> marked.</p>`;
   for (const findings of aspects) {
     yield `<h2>${escapeMarkup(findings[0].aspect)}</h2>`;
