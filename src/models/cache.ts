@@ -2,7 +2,7 @@
 
 import { type Tensor, tensor } from '../autograd/tensor';
 import type { Parameters } from '../nn/parameters';
-import { offsetsOf, range } from '../numbers';
+import { joined, offsetsOf, range } from '../numbers';
 import { attendToCache, emptyCache, remember } from '../ops/decoding';
 import type { Architecture, Body, Head, Tokens } from './model';
 
@@ -35,10 +35,10 @@ export class Cache {
   fill(sequences: { ids: readonly number[]; start: number }[]): Tensor {
     const places = this.pairs(sequences.flatMap(({ ids, start }) => ids.flatMap((_, at) => [start, start + at])));
     const ends = offsetsOf(sequences.map(({ ids }) => ids.length)).slice(1);
-    return this.decoder.body(
-      sequences.map(({ ids }) => ({ ids, positions: range(ids.length) })),
-      { rows: ends.map((end) => end - 1), cache: (layer, qkv) => void remember(this.layers[layer], qkv, places) },
-    );
+    return this.decoder.body(sequences, {
+      rows: ends.map((end) => end - 1),
+      cache: (layer, qkv) => void remember(this.layers[layer], qkv, places),
+    });
   }
 
   /** Reads one more token of each sequence, into the row after its last. */
@@ -51,7 +51,7 @@ export class Cache {
   /** The same for sequences that share their beginnings. A `path` lists a sequence's rows, the new token's last. */
   branch(tokens: { id: number; path: number[] }[]): Tensor {
     const offsets = offsetsOf(tokens.map(({ path }) => path.length));
-    const rows = tokens.flatMap(({ path }) => path);
+    const rows = joined(tokens.map(({ path }) => path));
     return this.step(
       tokens.map(({ id, path }) => ({ ids: [id], positions: [path.length - 1] })),
       this.pairs(tokens.flatMap(({ path }) => [path[0], path[path.length - 1]])),

@@ -1,6 +1,7 @@
 // Limits on what a decoder may say. Its head then computes logits only for the tokens that some row may choose.
 
 import { type Tensor, tensor } from '../autograd/tensor';
+import { joined } from '../numbers';
 import { add } from '../ops/combine';
 import type { Head } from './model';
 
@@ -19,7 +20,7 @@ export interface Choices {
 }
 
 export function choicesOf(head: Head, states: Tensor, allowed: number[][]): Choices {
-  const words = [...new Set(allowed.flat())].sort((a, b) => a - b);
+  const words = [...new Set(joined(allowed))].sort((a, b) => a - b);
   const columns = new Map(words.map((id, column) => [id, column]));
   const candidates = allowed.map((ids) => ids.map((id) => columns.get(id) as number));
   return { logits: head(states, words), words, candidates };

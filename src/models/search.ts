@@ -2,7 +2,7 @@
 
 import { scope } from '../autograd/tape';
 import type { Tensor } from '../autograd/tensor';
-import { offsetsOf, range } from '../numbers';
+import { joined, offsetsOf, range } from '../numbers';
 import { notFinite } from '../ops/decoding';
 import { softmax } from '../ops/softmax';
 import { splitByTokens } from '../text/batches';
@@ -57,7 +57,7 @@ async function grow(decoder: Decoder, branches: Branch[], states: () => Tensor, 
         choices.candidates.map((columns, row) => columns.map((column) => values[row * choices.words.length + column])),
       );
   });
-  if (!shares.flat().every(Number.isFinite)) throw notFinite();
+  if (!joined(shares).every(Number.isFinite)) throw notFinite();
 
   return branches.flatMap((branch, row) =>
     allowed[row].flatMap((id, i): Branch | [] => {

@@ -1,6 +1,6 @@
 // Chooses relations by their own probability, summed over every output that has them, whatever else it has and in any order.
 
-import { sum } from '../../numbers';
+import { groupBy, sum } from '../../numbers';
 import type { Extracted } from './format';
 import { relationKey } from './rows';
 
@@ -25,17 +25,14 @@ function inTextOrder(a: Extracted, b: Extracted): number {
 const chanceOf = (readings: Iterable<Reading>) => sum(Array.from(readings, ({ probability }) => probability));
 
 export function likelyRelations(readings: Reading[], threshold: number): Extracted[] {
-  const found = new Map<string, { relation: Extracted; within: Set<Reading> }>();
-  for (const reading of readings.toSorted((a, b) => b.probability - a.probability)) {
-    for (const relation of reading.relations) {
-      const key = relationKey(relation);
-      const entry = found.get(key) ?? { relation, within: new Set() };
-      found.set(key, entry);
-      entry.within.add(reading);
-    }
-  }
-  const candidates = [...found.values()]
-    .map((entry) => ({ ...entry, probability: chanceOf(entry.within) }))
+  const sightings = readings
+    .toSorted((a, b) => b.probability - a.probability)
+    .flatMap((reading) => reading.relations.map((relation) => ({ relation, reading })));
+  const candidates = groupBy(sightings, ({ relation }) => relationKey(relation))
+    .map((group) => {
+      const within = new Set(group.map(({ reading }) => reading));
+      return { relation: group[0].relation, within, probability: chanceOf(within) };
+    })
     .filter(({ probability }) => probability >= threshold)
     .sort((a, b) => b.probability - a.probability);
   const kept: typeof candidates = [];
