@@ -4,7 +4,7 @@
 //   npm run build && PYTHON=python3 node bench/replay.mjs RUN [--steps N] [--out FOLDER] [--bf16]
 
 import { spawn } from 'node:child_process';
-import { readFileSync } from 'node:fs';
+import { existsSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { createInterface } from 'node:readline';
 import { Readable } from 'node:stream';
@@ -24,24 +24,23 @@ import {
 } from '../dist/index.js';
 
 const program = new Command('node bench/replay.mjs')
-  .argument('<run>', 'a folder with result.json and log.jsonl')
+  .argument('<run>', 'a folder with result.json and, to compare losses, log.jsonl')
   .option('--steps <count>', "by default, up to the run's best epoch", Number)
   .option('--out <folder>')
   .option('--bf16', "PyTorch's autocast, which some processors run much faster")
   .parse();
 const read = (file) => readFileSync(join(program.args[0], file), 'utf8');
 const result = JSON.parse(read('result.json'));
-const log = read('log.jsonl')
-  .trim()
-  .split('\n')
-  .map((line) => JSON.parse(line));
+const log = existsSync(join(program.args[0], 'log.jsonl'))
+  ? read('log.jsonl').trim().split('\n').map(JSON.parse)
+  : undefined;
 const { steps = result.best.step, out, bf16 } = program.opts();
 const task = TASKS[result.task];
 const settings = task.schema.parse(result.settings);
-const isPlain = settings.dropout === 0 && !settings.lora && !settings.constrainLoss;
+const isPlain = settings.dropout === 0 && !settings.lora && !settings.constrainLoss && settings.head !== 'verbalizer';
 if (!isPlain || !['cort', 'prompt', 'fine-tuning', 'generate'].includes(settings.method))
   program.error(
-    'Only CORT, its prompt and fine-tuning baselines and GCRE-GPT replay, with dropout=0, no LoRA and no constrainLoss.',
+    'Only CORT, its prompt and fine-tuning baselines and GCRE-GPT replay, with dropout=0, and no LoRA, constrainLoss or verbalizer.',
   );
 
 const device = await openDevice({ onNote: console.error });
@@ -71,7 +70,7 @@ async function* messages() {
   for (const slot of predictor.parameters.slots.filter(({ pretrained }) => !pretrained))
     own[slot.name] = { shape: slot.shape, values: Array.from(await sliceOf(slot).read()) };
   yield { model: result.settings.model, settings, design, own, out, bf16 };
-  for (let step = 1; step <= Math.min(steps, log.length); step++) {
+  for (let step = 1; step <= Math.min(steps, result.steps); step++) {
     const { examples, random } = predictor.examplesAt(schedule, step);
     yield { lr: schedule.rate(step), examples, mask: design && (await headMask(examples.length, random)) };
   }
@@ -87,4 +86,4 @@ Readable.from(messages())
   .on('error', () => {});
 let step = 0;
 for await (const line of createInterface(python.stdout))
-  console.log(JSON.stringify({ step: ++step, versus: log[step - 1].loss, pytorch: Number(line) }));
+  console.log(JSON.stringify({ step: ++step, versus: log?.[step - 1].loss, pytorch: Number(line) }));

@@ -16,6 +16,6 @@ train() {
   cp "$runs/$task"/{adapter_config.json,*.safetensors} "$weights/$task"
 }
 
-train cort --model FacebookAI/roberta-base --lora 6 --lr 5e-4 --batch-size 8 --epochs 6
+train cort --model FacebookAI/roberta-base --lora 6 --lr 5e-4 --batch-size 8 --epochs 6 --set head=linear
 train gcre --model openai-community/gpt2 --lora 10 --lr 9e-4 --batch-size 12 --epochs 9 \
   --set dropout=0.1 --set substitute=0.3 --set constrainLoss=true --set decoding=likely

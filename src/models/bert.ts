@@ -98,12 +98,12 @@ function block(parameters: Parameters, name: string, config: Config): Block<Sequ
   };
 }
 
-function build(parameters: Parameters, config: Config): Model {
+function build(parameters: Parameters, config: Config, freezeWords?: boolean): Model {
   const { device } = parameters;
   const { model_type: prefix, hidden_size: hidden, layer_norm_eps: eps } = config;
-  const table = (name: string, rows: number) =>
-    parameters.add(`${prefix}.embeddings.${name}_embeddings.weight`, [rows, hidden], 'table');
-  const words = table('word', config.vocab_size);
+  const table = (name: string, rows: number, frozen?: boolean) =>
+    parameters.add(`${prefix}.embeddings.${name}_embeddings.weight`, [rows, hidden], 'table', { frozen });
+  const words = table('word', config.vocab_size, freezeWords);
   const positions = table('position', config.max_position_embeddings);
   const types = table('token_type', config.type_vocab_size);
   const embeddingNorm = norm(parameters, `${prefix}.embeddings.LayerNorm`, hidden, eps);
@@ -128,22 +128,25 @@ function build(parameters: Parameters, config: Config): Model {
     return throughBlocks(x, blocks, sequences, options);
   };
 
-  const addHead = () => {
+  const names = FLAVOURS[prefix].head;
+  const addTransform = () => {
     assertTied(config);
-    const names = FLAVOURS[prefix].head;
     const dense = linear(parameters, names.dense, hidden, hidden);
     const headNorm = norm(parameters, names.norm, hidden, eps);
-    const bias = parameters.add(names.bias, [config.vocab_size], 'bias');
     // RoBERTa's head ignores hidden_act.
     const activation = prefix === 'bert' ? config.hidden_act : 'gelu';
-    return (states: Tensor) =>
-      matmul(headNorm(dense(states, { activation })), words, { form: 'nt', bias, dtype: 'f32' });
+    return (states: Tensor) => headNorm(dense(states, { activation }));
   };
-  return { body, addHead };
+  const addHead = () => {
+    const transform = addTransform();
+    const bias = parameters.add(names.bias, [config.vocab_size], 'bias');
+    return (states: Tensor) => matmul(transform(states), words, { form: 'nt', bias, dtype: 'f32' });
+  };
+  return { body, addHead, maskedLm: { embeddings: words, addTransform } };
 }
 
 export const bert = Config.transform((config): Architecture => {
-  const { className, specialTokens } = FLAVOURS[config.model_type];
+  const { className, specialTokens, head } = FLAVOURS[config.model_type];
   return {
     className,
     prefix: config.model_type,
@@ -152,13 +155,15 @@ export const bert = Config.transform((config): Architecture => {
     vocabularySize: config.vocab_size,
     maxLength: config.max_position_embeddings - positionsOf(config, [-1])[0],
     pair: { specialTokens, secondType: Number(config.model_type === 'bert' && config.type_vocab_size > 1) },
+    maskedLmWeight: config.tie_word_embeddings ? `${head.dense}.weight` : undefined,
     positions: (ids) => positionsOf(config, ids),
-    build: (parameters, { dropout } = {}) =>
+    build: (parameters, { dropout, freezeWords } = {}) =>
       build(
         parameters,
         dropout === undefined
           ? config
           : { ...config, hidden_dropout_prob: dropout, attention_probs_dropout_prob: dropout },
+        freezeWords,
       ),
   };
 });

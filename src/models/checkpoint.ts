@@ -91,6 +91,12 @@ function finder({ architecture, weights }: Checkpoint): Find {
   };
 }
 
+/** Many encoders are published without the head that they were pretrained with. */
+export function hasMaskedLm(checkpoint: Checkpoint): boolean {
+  const { maskedLmWeight } = checkpoint.architecture;
+  return Boolean(maskedLmWeight && finder(checkpoint)(maskedLmWeight));
+}
+
 /** Call this before anything is allocated, so that a configuration cannot ask for more memory than its weights fill. */
 export function assertFits(checkpoint: Checkpoint, { slots }: Parameters): void {
   paired(weightsByName(slots.filter(({ pretrained }) => pretrained)), checkpoint.weights.name, finder(checkpoint));

@@ -34,6 +34,8 @@ export interface Model {
   body: Body;
   /** Declares the weights of the language-model head. */
   addHead(): Head;
+  /** The masked-LM head in its two parts: `addTransform` declares the layers whose output is scored against `embeddings`. */
+  maskedLm?: { embeddings: Tensor; addTransform(): (hidden: Tensor) => Tensor };
 }
 
 /** A family of models with one checkpoint's configuration filled in. It holds nothing on the GPU. */
@@ -53,8 +55,10 @@ export interface Architecture {
     /** If the class token comes last, its segment id. */
     lastClassType?: number;
   };
+  /** A weight of the masked-LM head, by which to tell whether a checkpoint has kept that head. */
+  maskedLmWeight?: string;
   /** The position ids that transformers gives a row of `input_ids`, padding included. */
   positions(ids: readonly number[]): number[];
-  /** Declares the weights. `dropout` replaces the configuration's rates; `freezeWords` is for a decoder's word table. */
+  /** Declares the weights. `dropout` replaces the configuration's rates; `freezeWords` leaves the token embeddings untrained. */
   build(parameters: Parameters, options?: { dropout?: number; freezeWords?: boolean }): Model;
 }

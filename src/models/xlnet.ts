@@ -90,9 +90,11 @@ function block(parameters: Parameters, name: string, config: Config): Block<Layo
   };
 }
 
-function build(parameters: Parameters, config: Config): Model {
+function build(parameters: Parameters, config: Config, frozen?: boolean): Model {
   const { device } = parameters;
-  const words = parameters.add('transformer.word_embedding.weight', [config.vocab_size, config.d_model], 'table');
+  const words = parameters.add('transformer.word_embedding.weight', [config.vocab_size, config.d_model], 'table', {
+    frozen,
+  });
   const blocks = range(config.n_layer).map((i) => block(parameters, `transformer.layer.${i}`, config));
 
   const body: Body = (batch, options = {}) => {
@@ -137,6 +139,7 @@ export const xlnet = Config.transform(
       lastClassType: 2,
     },
     positions: (ids) => range(ids.length),
-    build: (parameters, { dropout = config.dropout } = {}) => build(parameters, { ...config, dropout }),
+    build: (parameters, { dropout = config.dropout, freezeWords } = {}) =>
+      build(parameters, { ...config, dropout }, freezeWords),
   }),
 );

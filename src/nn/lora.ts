@@ -21,7 +21,8 @@ export function adapted(
 ): Linear {
   if (!parameters.lora) return plain;
   const { rank, alpha, firstBlock = 0 } = parameters.lora;
-  if (Number(names[0].match(/\.(\d+)\./)?.[1]) < firstBlock) return plain;
+  // A layer outside the blocks, such as a head's, has no number in its name.
+  if (Number(names[0].match(/\.(\d+)\./)?.[1] ?? -1) < firstBlock) return plain;
   const parts = names.length;
   const [width, inputs] = form === 'nt' ? weight.shape : weight.shape.toReversed();
   const down = parameters.add(

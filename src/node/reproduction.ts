@@ -2,7 +2,7 @@
 
 import { InputError } from '../errors';
 import { readJson, required } from '../formats/files';
-import { architectureOf, Config } from '../models/checkpoint';
+import { architectureOf, Config, hasMaskedLm, openCheckpoint } from '../models/checkpoint';
 import { range } from '../numbers';
 import { type CortRow, OPINIONS } from '../tasks/cort/rows';
 import { chooseRows, type Line, lineOf } from '../tasks/reproduce/report';
@@ -38,6 +38,14 @@ async function kindOf(model: string, note: Note): Promise<Kind> {
   return architectureOf(await readJson(source, Config), source.name).pair ? 'encoder' : 'decoder';
 }
 
+/** The models that the tables know by name are not downloaded to find out. */
+async function takesVerbalizer(model: string, note: Note): Promise<boolean> {
+  const known = knownModel(model)?.[1];
+  return known
+    ? [MODELS.roberta, MODELS.bert].includes(known)
+    : hasMaskedLm(await openCheckpoint(modelFolder(model, note)));
+}
+
 /** The chosen rows, with the user's models and data in place of the paper's, and what the table has to say of that. */
 async function adapt(table: Table, { rows: names, model: models = [], data }: Request, note: Note) {
   const chosen = chooseRows(table, names);
@@ -48,6 +56,8 @@ async function adapt(table: Table, { rows: names, model: models = [], data }: Re
   for (const { experiment, majority, test, ...row } of chosen) {
     const kind = experiment && (await kindOf(experiment.model, note));
     if (kind) used.add(kind);
+    const encoder = experiment?.method === 'cort-verbalizer' && swaps.get('encoder');
+    if (encoder && !(await takesVerbalizer(encoder, note))) continue;
     rows.push({
       ...row,
       experiment: kind && { ...experiment, model: swaps.get(kind) ?? experiment.model, data: data ?? experiment.data },

@@ -80,10 +80,12 @@ export class Predictor<
       const own = slots.filter((slot) => !slot.pretrained && !isAdapter(slot));
       parameters.initialize(new Random(settings.seed, 'weights'), own);
       parameters.initialize(new Random(settings.seed, 'adapters'), slots.filter(isAdapter));
-      this.model.initialize?.();
     }
     const pretrained = slots.filter((slot) => (resumed ? slot.fromBase : slot.pretrained));
     await loadWeights(parameters, this.checkpoint, pretrained);
+    if (resumed) return;
+    this.model.initialize?.();
+    parameters.changed();
   }
 
   /** With an adapter, the checkpoint is its base model. */

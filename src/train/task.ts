@@ -3,6 +3,7 @@
 import type { z } from 'zod';
 import type { Tensor } from '../autograd/tensor';
 import type { ByteSource } from '../formats/files';
+import type { Checkpoint } from '../models/checkpoint';
 import type { Architecture } from '../models/model';
 import type { Parameters } from '../nn/parameters';
 import type { Random } from '../nn/random';
@@ -31,7 +32,7 @@ export interface Example {
 export type Scores = Record<string, unknown>;
 
 export interface TaskModel<R extends Row, E extends Example, Prediction> {
-  /** Changes the usual first values of the task's own weights. */
+  /** Changes the usual first values of the task's own weights. The pretrained ones are loaded by then. */
   initialize?(): void;
   encode(row: R): E;
   /** The mean over the examples' terms. `random` turns dropout on. */
@@ -60,8 +61,8 @@ export interface Task<
   schema: z.ZodObject & z.ZodType<S>;
   /** The settings, besides those of the runtime, that may be changed after training. */
   adjustable?: string[];
-  /** Settings that depend on the checkpoint, whose hub id or folder is `model`. */
-  defaults(model: string, architecture: Architecture): Partial<S> & { epochs: number };
+  /** The recipe for this checkpoint, which may depend on the settings that the user has `given`. */
+  defaults(checkpoint: Checkpoint, given: Partial<S>): Partial<S> & { epochs: number };
   read(source: ByteSource, options: ReadOptions): Promise<R[]>;
   /** Rows to train on besides these. */
   augment?(rows: R[], settings: S): R[];

@@ -60,11 +60,11 @@ const LORA_LR = 6e-4;
 
 export function resolveSettings<S extends TrainSettings>(
   task: Pick<Task<S>, 'schema' | 'defaults'>,
-  { folder, architecture }: Checkpoint,
+  checkpoint: Checkpoint,
   given: Given,
   before?: Given,
 ): S {
-  const { epochs, ...defaults } = task.defaults(folder.name, architecture);
+  const { epochs, ...defaults } = task.defaults(checkpoint, given as Partial<S>);
   // Adapters start from nothing and are few, so they take a far higher rate.
   if (given.lora) defaults.lr = LORA_LR;
   const base = before ?? { ...defaults, epochs: given.maxSteps ? undefined : epochs };

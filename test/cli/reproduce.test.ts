@@ -33,8 +33,8 @@ for (const [name, table] of Object.entries(TABLES)) {
 }
 
 test('tables share their runs, and a finished table needs no GPU', async () => {
-  // Ten methods for CORT; four for GCRE, again with joined sentences; six other prompts.
-  assert.is(readdirSync(out).length, 10 + 4 + 4 + 6);
+  // Eleven methods for CORT; four for GCRE, again with joined sentences; six other prompts.
+  assert.is(readdirSync(out).length, 11 + 4 + 4 + 6);
   const { stdout, stderr } = await versus(small('cort-3'));
   assert.equal([stderr, /\| RNN-Capsule \| quoted \| 0\.284 \|/.test(stdout)], ['', true]);
   const [original, reversed] = ['', '-reversed'].map((name) =>
@@ -95,8 +95,16 @@ test('a run with other settings is never passed off as the row', async () => {
   await assertRefused([...small('cort-6', folder), '--rows', 'cort'], /xi=0, not maxSteps=2/);
 });
 
+test("the verbalizer's rows are left out for an encoder with no masked-LM head", async () => {
+  const { stdout } = await versus([...small('cort-6'), '--model', tinyPath('xlnet'), '--report']);
+  assert.equal([/\| cort \|/.test(stdout), /verbalizer/.test(stdout)], [true, false]);
+});
+
 test('mistakes are refused', async () => {
-  await assertRefused([...small('cort-6'), '--rows', 'svm'], /No row is named "svm". There are cort, without-module/);
+  await assertRefused(
+    [...small('cort-6'), '--rows', 'svm'],
+    /No row is named "svm". There are cort, cort-verbalizer, without-module/,
+  );
   await assertRefused([...small('cort-6'), ...decoder], /is a decoder, and none of these rows runs on one/);
   await assertRefused([...small('cort-6'), '--shard', '3/2'], /--shard takes I\/N/);
   await assertRefused(['reproduce', 'cort-9'], /cort-2, cort-3/);

@@ -5,7 +5,7 @@ import { scope } from '../../src/autograd/tape';
 import { tensor } from '../../src/autograd/tensor';
 import { InputError } from '../../src/errors';
 import { sourceOf } from '../../src/formats/files';
-import { loadWeights } from '../../src/models/checkpoint';
+import { loadWeights, openCheckpoint } from '../../src/models/checkpoint';
 import { sliceOf } from '../../src/nn/parameters';
 import { openDataset } from '../../src/node/datasets';
 import { largestMagnitude } from '../../src/numbers';
@@ -14,23 +14,27 @@ import { opposite, renamed, swapped } from '../../src/tasks/cort/rows';
 import { cort } from '../../src/tasks/cort/task';
 import { Predictor } from '../../src/train/predictor';
 import { accumulate } from '../../src/train/step';
+import { resolveSettings } from '../../src/train/train';
 import { assertClose, assertRejects } from '../support/assert';
+import { editedModel } from '../support/files';
 import { readTensors, testDevice, tiny, tinyPath } from '../support/suite';
 
 const device = await testDevice();
 
 /** The tiny encoder under the head that PyTorch ran. */
-async function reference(name) {
-  const { tensors, metadata } = await readTensors(tinyPath(name), 'cort.safetensors');
+async function reference(name, head = 'linear') {
+  const file = head === 'linear' ? 'cort.safetensors' : 'verbalizer.safetensors';
+  const { tensors, metadata } = await readTensors(tinyPath(name), file);
   const checkpoint = await tiny(name);
-  const settings = cort.schema.parse({ lr: 1, precision: 'f32', ...JSON.parse(metadata.settings) });
+  const settings = cort.schema.parse({ lr: 1, precision: 'f32', head, ...JSON.parse(metadata.settings) });
   const predictor = await Predictor.declare(device, cort, checkpoint, settings, {
     trainable: true,
   });
-  await loadWeights(predictor.parameters, {
-    ...checkpoint,
-    weights: { tensors: new Map([...checkpoint.weights.tensors, ...tensors]) },
-  });
+  await predictor.initialize();
+  // The verbalizer's classifier is not random, so it keeps the values that versus gave it.
+  const drawn = head === 'linear' ? 'cort.' : 'cort.comparator';
+  const slots = predictor.parameters.slots.filter((slot) => slot.name.startsWith(drawn));
+  await loadWeights(predictor.parameters, { ...checkpoint, weights: { tensors } }, slots);
   const rows = JSON.parse(metadata.rows).map(([sentence, target1, target2, aspect, label]) => ({
     sentence,
     target1,
@@ -82,6 +86,38 @@ for (const name of ['bert', 'roberta', 'xlnet']) {
     assert.equal([given[4].label, given[8].truncated, given[9].truncated], ['same', true, false]);
   });
 }
+
+for (const name of ['bert', 'roberta']) {
+  test(`${name}: the verbalizer starts from the masked-LM head, and its loss and gradients match PyTorch`, async () => {
+    const { predictor, rows, want } = await reference(name, 'verbalizer');
+    const { model, parameters } = predictor;
+    const classifier = parameters.slots.find((slot) => slot.name === 'cort.classifier.weight');
+    assertClose(await sliceOf(classifier).read(), await want(classifier.name), 1e-6, classifier.name);
+    const loss = await scope(device, () =>
+      accumulate(rows.map(model.encode), model.loss, 4096, tensor(device, [1])).read(),
+    );
+    assertClose(loss, await want('loss'), 2e-4, 'loss');
+    for (const slot of parameters.slots.filter(({ shape }) => shape.length === 1))
+      assertClose(await sliceOf(slot, slot.arena.grad).read(), await want(`grad.${slot.name}`), 2e-4, slot.name, 1e-7);
+  });
+}
+
+test('the verbalizer is the default for CORT itself, wherever the checkpoint has a tied masked-LM head', async () => {
+  const headOf = (checkpoint, given = {}) => resolveSettings(cort, checkpoint, given).head;
+  const [bert, roberta, xlnet] = await Promise.all(['bert', 'roberta', 'xlnet'].map(tiny));
+  const edited = async (changes) => openCheckpoint(await editedModel('bert', changes));
+  const headless = await edited({ weight: (entry) => (entry.name.startsWith('cls.') ? [] : entry) });
+  const untied = await edited({ config: { tie_word_embeddings: false } });
+  assert.equal(
+    [bert, roberta, xlnet, headless, untied].map((checkpoint) => headOf(checkpoint)),
+    ['verbalizer', 'verbalizer', 'linear', 'linear', 'linear'],
+  );
+  for (const given of [{ method: 'prompt' }, { without: 'cls' }, { head: 'linear' }])
+    assert.is(headOf(bert, given), 'linear');
+  assert.throws(() => headOf(headless, { head: 'verbalizer' }), /no tied masked-LM head/);
+  const maskless = resolveSettings(cort, bert, { head: 'verbalizer', method: 'fine-tuning' });
+  await assertRejects(() => Predictor.declare(device, cort, bert, maskless), /reads the \[MASK\] state/, InputError);
+});
 
 test("RoBERTa's input may have 512 tokens, and at 513 only the sentence is cut", async () => {
   const { encode } = (await reference('roberta')).predictor.model;
@@ -169,9 +205,10 @@ test('scores: macro F1 is over the classes in the gold labels', () => {
   });
 });
 
-test("the paper's checkpoints get its Appendix A.1, and others the usual weights", () => {
+test("under its own head, the paper's checkpoints get its Appendix A.1, and others the usual weights", () => {
   const recipe = (model) => {
-    const { lr, lambda, mu, xi, headDropout } = cort.schema.parse(cort.defaults(model, { hiddenSize: 768 }));
+    const checkpoint = { folder: { name: model }, architecture: { hiddenSize: 768 } };
+    const { lr, lambda, mu, xi, headDropout } = resolveSettings(cort, checkpoint, { head: 'linear' });
     return [lr, lambda, mu, xi, headDropout];
   };
   assert.equal(recipe('FacebookAI/roberta-base'), [1e-5, 0.5, 0.5, 1, 0.1]);

@@ -134,17 +134,31 @@ def cort_channel(tokenizer, sentence, first, second, aspect):
     return [*ids, tokenizer.cls_token_id], [*types, pair.type_ids[at]]
 
 
-def cort(encoder, tokenizer):
-    """Equations 2 to 11 of the paper, with batch means for its sums."""
+def verbalize(classifier, masked_lm, tokenizer):
+    """Starts the classifier from the labels' words, and returns the masked-LM head's transform."""
+    masked_lm.zero_grad()
+    table = masked_lm.get_output_embeddings().weight
+    words = torch.stack([table[plain_ids(tokenizer, f" {opinion}")].mean(0) for opinion in OPINIONS])
+    with torch.no_grad():
+        classifier.weight.copy_(torch.cat([torch.zeros_like(words), words - words.mean(0)], 1))
+        classifier.bias.zero_()
+    if masked_lm.config.model_type == "bert":
+        return masked_lm.cls.predictions.transform
+    return torch.nn.Sequential(masked_lm.lm_head.dense, torch.nn.GELU(), masked_lm.lm_head.layer_norm)
+
+
+def cort(encoder, tokenizer, masked_lm=None):
+    """Equations 2 to 11 of the paper, with batch means for its sums. With `masked_lm`, under the verbalizer."""
     width = encoder.config.hidden_size
     head = torch.nn.ModuleDict({"classifier": torch.nn.Linear(2 * width, 3), "comparator": torch.nn.Linear(width, 3)})
     model = torch.nn.ModuleDict({encoder.base_model_prefix: encoder, "cort": head})
+    transform = verbalize(head.classifier, masked_lm, tokenizer) if masked_lm else torch.nn.Identity()
 
     def channel(*texts):
         ids, types = cort_channel(tokenizer, *texts)
         states = encoder(input_ids=torch.tensor([ids]), token_type_ids=torch.tensor([types])).last_hidden_state[0]
         r_s, r_o = states[ids.index(tokenizer.cls_token_id)], states[ids.index(tokenizer.mask_token_id)]
-        return torch.softmax(head.classifier(torch.cat([r_s, r_o])), 0), head.comparator(r_o)
+        return torch.softmax(head.classifier(torch.cat([r_s, transform(r_o)])), 0), head.comparator(r_o)
 
     loss, probabilities = 0, []
     for sentence, t1, t2, aspect, opinion in CORT_ROWS:
@@ -159,7 +173,11 @@ def cort(encoder, tokenizer):
     model.zero_grad()
     loss.backward()
     weights = dict(head.named_parameters(prefix="cort"))
-    return {"loss": loss, "probabilities": torch.stack(probabilities), **weights, **gradients(model)}
+    found = gradients(model)
+    if masked_lm:
+        # The vectors' gradients depend on everything after them, and are small to store.
+        found = {name: grad for name, grad in (gradients(masked_lm) | found).items() if grad.ndim == 1}
+    return {"loss": loss, "probabilities": torch.stack(probabilities), **weights, **found}
 
 
 def main():
@@ -182,6 +200,8 @@ def main():
             longest = make_batch(model.config, [512], 512)
             tensors = expected(model, longest)
             save(longest | {key: tensors[key] for key in ("last_hidden_state", "loss")}, folder / "longest.safetensors")
+        if name in ("bert", "roberta"):
+            save(cort(model.base_model, tokenizer, model), folder / "verbalizer.safetensors", described)
 
 
 if __name__ == "__main__":

@@ -10,7 +10,7 @@ import type { Random } from '../../nn/random';
 import { offsetsOf } from '../../numbers';
 import { add, dropout, reshape, scale } from '../../ops/combine';
 import { crossEntropy } from '../../ops/cross-entropy';
-import { selectRows } from '../../ops/embedding';
+import { embedding, selectRows } from '../../ops/embedding';
 import { hingeCosine } from '../../ops/hinge-cosine';
 import { matmul } from '../../ops/matmul';
 import { softmax } from '../../ops/softmax';
@@ -19,28 +19,36 @@ import { answerOf, type Decision, decide, flip } from './decide';
 import type { Channel, CortExample } from './prompt';
 import { type CortRow, OPINIONS, opposite } from './rows';
 import { type CortSettings, designOf } from './settings';
+import { verbalizer } from './verbalizer';
 
 export interface CortPrediction extends Decision {
   /** Whether the sentence was shortened to fit the model. */
   truncated: boolean;
 }
 
+/** `words` has the token ids of each label, which only the verbalizer needs. */
 export function cortModel(
   parameters: Parameters,
   architecture: Architecture,
   settings: CortSettings,
+  words: number[][] = [],
 ): Omit<TaskModel<CortRow, CortExample, CortPrediction>, 'encode'> {
   const { hiddenSize } = architecture;
   const { channels: width, features, contrasts } = designOf(settings);
   const pooled = settings.method === 'multi-stage';
   const inputs = (pooled ? 3 : features.length) * hiddenSize;
-  const { body } = parameters.pretrained(() => architecture.build(parameters, settings));
+  const encoder = parameters.pretrained(() => architecture.build(parameters, settings));
+  const { body } = encoder;
+  const head = settings.head === 'verbalizer' ? verbalizer(parameters, encoder, words, features) : undefined;
   const classifier = linear(parameters, 'cort.classifier', inputs, OPINIONS.length);
   const comparator = contrasts && linear(parameters, 'cort.comparator', hiddenSize, settings.projection);
 
   function initialize() {
-    const bias = parameters.slots.find(({ name }) => name === 'cort.comparator.bias');
-    if (bias) sliceOf(bias).write(Array(settings.projection).fill(settings.projectionBias));
+    for (const slot of parameters.slots) {
+      if (slot.name === 'cort.classifier.weight') head?.initialize(sliceOf(slot));
+      if (slot.name === 'cort.comparator.bias')
+        sliceOf(slot).write(Array(settings.projection).fill(settings.projectionBias));
+    }
   }
 
   /** The means of each channel's three elements. A missing one is zeros. */
@@ -66,7 +74,13 @@ export function cortModel(
         states,
         channels.map((_, i) => 2 * i + Number(name === 'mask')),
       );
-    const joined = features.length === 1 ? only(features[0]) : reshape(states, [channels.length, inputs]); // [CLS] ⊕ [MASK]
+    const lookup = (name: 'cls' | 'mask') => ({
+      table: head && name === 'mask' ? head.transform(only(name)) : only(name),
+      ids: channels.flatMap((_, i) => features.map((feature) => (feature === name ? i : null))),
+      sparse: true,
+    });
+    const read = head ? embedding(...features.map(lookup)) : features.length === 1 ? only(features[0]) : states;
+    const joined = reshape(read, [channels.length, inputs]); // [CLS] ⊕ [MASK]
     return { only, logits: classifier(dropout(joined, random?.dropout(settings.headDropout)), { dtype: 'f32' }) };
   }
 

@@ -31,7 +31,12 @@ export const cort: Task<CortSettings, CortRow, CortExample, CortPrediction> = {
   vary: (row, { rename }, random) => (random.happens(rename) ? renamed(row) : row),
   build: (parameters, architecture, tokenizer, settings) => ({
     encode: prompter(architecture, tokenizer, settings),
-    ...cortModel(parameters, architecture, settings),
+    ...cortModel(
+      parameters,
+      architecture,
+      settings,
+      OPINIONS.map((opinion) => tokenizer.encode(` ${opinion}`)),
+    ),
   }),
   score,
   selectBy: 'macroF1',

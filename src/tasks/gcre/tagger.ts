@@ -36,7 +36,7 @@ export function taggerModel(
   if (!architecture.pair)
     throw new InputError(`The ${settings.method} method needs an encoder: a BERT, RoBERTa or XLNet model.`);
   const { frame } = framer(architecture.pair, tokenizer);
-  const { body } = parameters.pretrained(() => architecture.build(parameters, settings));
+  const { body } = parameters.pretrained(() => architecture.build(parameters, { dropout: settings.dropout }));
   const classifier = linear(parameters, 'tagger.classifier', architecture.hiddenSize, TAGS);
   const transitions =
     settings.method === 'crf' ? parameters.add('tagger.transitions', [TAGS + 1, TAGS + 1], 'bias') : undefined;

@@ -14,7 +14,8 @@ export const MODELS = {
 
 /** What makes a row's method what it is. Exchanging names is part of our recipe for CORT, and no baseline's. */
 const METHODS = {
-  cort: { task: 'cort', settings: {} },
+  cort: { task: 'cort', settings: { head: 'linear' } },
+  'cort-verbalizer': { task: 'cort', settings: { head: 'verbalizer' } },
   'without-module': { task: 'cort', settings: { without: 'module' } },
   'without-mirror': { task: 'cort', settings: { without: 'mirror' } },
   'without-cls': { task: 'cort', settings: { without: 'cls' } },
@@ -31,7 +32,7 @@ const METHODS = {
 } satisfies Record<string, { task: string; settings: Given }>;
 export type Method = keyof typeof METHODS;
 
-/** Where the papers' own models depart from `train`'s defaults. */
+/** Where the papers' own models depart from `train`'s defaults. The verbalizer's rows never do. */
 const RECIPES: { task: string; model: string; data?: string; settings: Given }[] = [
   { task: 'cort', model: MODELS.roberta, settings: { epochs: 4, lr: 2e-5 } },
   { task: 'cort', model: MODELS.bert, settings: { epochs: 4, lr: 5e-5 } },
@@ -79,7 +80,8 @@ export function planRun({ method, model, data, variant }: Experiment, seed: numb
   const { task, settings } = METHODS[method];
   const [short, id] = knownModel(model) ?? [slug(model.match(/[^/\\]+/g)?.at(-1) ?? model), model];
   const name = [method, variant?.name, short, data, seed && `seed-${seed}`].filter(Boolean).join('-');
-  const recipe = RECIPES.find((one) => one.task === task && one.model === id && (one.data ?? data) === data);
+  const recipes = method === 'cort-verbalizer' ? [] : RECIPES;
+  const recipe = recipes.find((one) => one.task === task && one.model === id && (one.data ?? data) === data);
   const set = describeChanges(given);
   return {
     name,

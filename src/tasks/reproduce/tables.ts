@@ -74,6 +74,14 @@ function rows(
     if (name === 'majority') return [{ ...row, majority: data }];
     const method = name as Method;
     const experiment = { method, model: USUAL_MODELS[method] ?? MODELS.roberta, data, ...shared };
+    if (method === 'cort' && experiment.model !== MODELS.xlnet) {
+      // The verbalizer is ours, and stands beside the paper's figure for its own head.
+      const ours = { ...experiment, method: 'cort-verbalizer' as const };
+      return [
+        { ...row, experiment },
+        { ...row, experiment: ours, id: idOf(ours.method) },
+      ];
+    }
     if (method !== 'gcre') return [{ ...row, experiment }];
     // Constrained decoding is ours, and stands beside the paper's figure for the filter.
     return [

@@ -1,0 +1,41 @@
+// Makes the runs that the papers' tables lack, the most wanted first, and records each in bench/results/papers as it ends.
+// Run it again to continue. The runs take gigabytes, so keep their folder outside the checkout.
+//
+//   npm run build && node bench/papers.mjs FOLDER
+
+import { execFileSync } from 'node:child_process';
+import { cpSync, existsSync, readdirSync } from 'node:fs';
+import { join } from 'node:path';
+import { fileURLToPath } from 'node:url';
+import { Command } from 'commander';
+
+const [out] = new Command('node bench/papers.mjs').argument('<folder>', 'where the runs are kept').parse().args;
+const [cli, results] = ['../dist/cli.js', 'results/papers'].map((path) =>
+  fileURLToPath(new URL(path, import.meta.url)),
+);
+
+/** A row is queued only once its recipe has been chosen on validation, since `reproduce` scores the test split. */
+const QUEUE = [
+  ...[1, 2, 3].map((seeds) => ['cort-2', 'cort-verbalizer/compsent-19', seeds]),
+  ...['without-module', 'without-mirror', 'without-cls', 'without-mask'].map((row) => ['cort-6', row]),
+  ...['multi-stage', 'fine-tuning-swap', 'prompt-swap'].map((row) => ['cort-2', `${row}/camera`]),
+  ...['multi-stage', 'fine-tuning', 'fine-tuning-swap', 'prompt', 'prompt-swap'].map((row) => [
+    'cort-2',
+    `${row}/compsent-19`,
+  ]),
+  ...['tagger', 'crf'].flatMap((row) => ['camera', 'compsent-08'].map((data) => ['gcre-2', `${row}/${data}`])),
+];
+
+// A run that is recorded counts as finished.
+cpSync(results, out, { recursive: true, force: false });
+for (const [table, rows, seeds = 1] of QUEUE) {
+  execFileSync(process.execPath, [cli, 'reproduce', table, '--rows', rows, '--seeds', String(seeds), '--out', out], {
+    stdio: 'inherit',
+  });
+  for (const run of readdirSync(out).filter((name) => existsSync(join(out, name, 'result.json')))) {
+    const kept = readdirSync(join(out, run)).filter((file) =>
+      /^(run\.json|result\.json|predictions.*\.jsonl)$/.test(file),
+    );
+    for (const file of kept) cpSync(join(out, run, file), join(results, run, file));
+  }
+}
