@@ -58,7 +58,8 @@ export async function bundle(entryPoints, outdir, options = FOR_NODE) {
 }
 
 export async function buildDist() {
-  const programs = { cli: 'src/cli/main.ts', start: 'src/cli/start.ts', trial: 'src/node/trial-process.ts' };
+  const children = { trial: 'src/node/trial-process.ts', inspect: 'src/node/inspect-process.ts' };
+  const programs = { cli: 'src/cli/main.ts', start: 'src/cli/start.ts', ...children };
   await bundle({ index: 'src/index.ts', bench: 'src/node/bench.ts', ...programs }, 'dist');
   await bundle({ browser: 'src/browser.ts' }, 'dist', { platform: 'browser', target: 'es2023', minify: true });
 }

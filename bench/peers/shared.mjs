@@ -1,10 +1,10 @@
 // What the WebGPU peers share: our adapter, toggles and way of waiting, and our weights.
 
 import { globals } from 'webgpu';
-import { adapterOf, createInstance, restingWait } from '../../dist/bench.js';
+import { adapterOf, createInstance } from '../../dist/bench.js';
 import { openFile, readSafetensors } from '../../dist/index.js';
 
-export const waitFor = (device) => (device.cpu ? restingWait : (pending) => pending);
+export { waitFor } from '../../dist/bench.js';
 
 /** The next peer to look for an adapter finds this one. */
 export async function offerAdapter({ name, toggles }) {

@@ -5,17 +5,24 @@
 //
 // It runs once for each OWNER, so that every sum has one owner and a fixed order: by 'query', for δ and dq; by 'key',
 // for dk and dv; and with relative positions by 'distance', for dr_d = Σ_i dS_(i, i-d) (q_i + v).
+//
+// WebGPU promises a kernel only 8 buffers. Relative positions leave 'query' none for y, so a pass by 'delta' comes first.
 
 #include "attention/head"
 
 @bind var<storage> dy: array<{{vec(dy)}}>;
 {{loader('dy', 1)}}
-@bind var<storage> stats: array<vec2f>;
-@bind var<storage{{OWNER === 'query' ? ', read_write' : ''}}> delta: array<f32>;
+// The pass that is given y works out δ, and adds it to the statistics.
+@bind var<storage{{y ? ', read_write' : ''}}> stats: array<f32>;
+#if y
+@bind var<storage> y: array<{{vec(y)}}>;
+{{loader('y', 1)}}
+#end
 #if OWNER === 'distance'
 @bind var<storage, read_write> ddistances: array<{{vec(ddistances)}}>;
 {{storer('ddistances', 2, ddistances)}}
-#else
+#end
+#if OWNER === 'query' || OWNER === 'key'
 @bind var<storage, read_write> dqkv: array<{{vec(dqkv)}}>;
 {{storer('dqkv', 3, dqkv)}}
 #end
@@ -26,8 +33,14 @@ struct Row { query: Query, upstream: Piece, stat: vec2f, delta: f32 }
 fn row_at(tile: Tile, position: u32, thread: u32) -> Row {
   let token = tile.start + position;
   let upstream = load_dy(token, 0u, tile.head, thread);
-  let my_delta = {{OWNER === 'query' ? 'head_dot(upstream, load_y(token, 0u, tile.head, thread))' : 'delta[token * p.heads + tile.head]'}};
-  return Row(query_at(tile, position, thread), upstream, stats[token * p.heads + tile.head], my_delta);
+  let at = stats_at(token, tile.head);
+#if y
+  let delta = head_dot(upstream, load_y(token, 0u, tile.head, thread));
+  if stores(tile, thread) && thread % {{HEAD_LANES}}u == 0u { stats[at + 2u] = delta; }
+#else
+  let delta = stats[at + 2u];
+#end
+  return Row(query_at(tile, position, thread), upstream, vec2(stats[at], stats[at + 1u]), delta);
 }
 
 // P M, and dS.
@@ -40,15 +53,18 @@ fn pair_of(tile: Tile, row: Row, key: u32, k: Piece, v: Piece, thread: u32) -> P
   return Pair(weight * factor, SCALE * weight * (factor * head_dot(row.upstream, v) - row.delta));
 }
 
+#if OWNER === 'delta'
+fn run(group: u32, thread: u32) {
+  let tile = tile_of(group);
+  _ = row_at(tile, position_of(tile, thread), thread);
+}
+#end
+
 #if OWNER === 'query'
-@bind var<storage> y: array<{{vec(y)}}>;
-{{loader('y', 1)}}
 #if distances
-// Each token's share of the gradients of `biases` and `segment_keys`.
-@bind var<storage, read_write> dbiases: array<Vec>;
-{{storer('dbiases', 3, 'f32')}}
-@bind var<storage, read_write> dsegment_keys: array<Vec>;
-{{storer('dsegment_keys', 2, 'f32')}}
+// Each token's share of the gradient of `terms`.
+@bind var<storage, read_write> dterms: array<Vec>;
+{{storer('dterms', 5, 'f32')}}
 #end
 
 fn run(group: u32, thread: u32) {
@@ -74,15 +90,14 @@ fn run(group: u32, thread: u32) {
   let token = tile.start + position;
 #if distances
   let dq_by_segment = scaled(dcrossing, segment_step(head, thread));
-  store_dbiases(token, 0u, head, thread, dq);
-  store_dbiases(token, 1u, head, thread, dq_by_distance);
-  store_dbiases(token, 2u, head, thread, dq_by_segment);
-  store_dsegment_keys(token, 0u, head, thread, scaled(-dcrossing, row.query.by_segment));
-  store_dsegment_keys(token, 1u, head, thread, scaled(dcrossing, row.query.by_segment));
+  store_dterms(token, 0u, head, thread, dq);
+  store_dterms(token, 1u, head, thread, dq_by_distance);
+  store_dterms(token, 2u, head, thread, dq_by_segment);
+  store_dterms(token, 3u, head, thread, scaled(-dcrossing, row.query.by_segment));
+  store_dterms(token, 4u, head, thread, scaled(dcrossing, row.query.by_segment));
   dq = add_scaled(1.0, dq, add_scaled(1.0, dq_by_distance, dq_by_segment));
 #end
   store_dqkv(token, QUERY, head, thread, dq);
-  if thread % {{HEAD_LANES}}u == 0u { delta[token * p.heads + head] = row.delta; }
 }
 #end
 

@@ -5,8 +5,7 @@
 @bind var<storage, read_write> y: array<{{vec(y)}}>;
 {{storer('y', 1, y)}}
 #if stats
-// Each query's largest score and the reciprocal of its sum. Kept apart, they stay exact however large the scores are.
-@bind var<storage, read_write> stats: array<vec2f>;
+@bind var<storage, read_write> stats: array<f32>;
 #end
 
 fn run(group: u32, thread: u32) {
@@ -22,6 +21,9 @@ fn run(group: u32, thread: u32) {
   let token = tile.start + query.position;
   store_y(token, 0u, tile.head, thread, scaled(1.0 / running.sum, running.mixed));
 #if stats
-  if thread % {{HEAD_LANES}}u == 0u { stats[token * p.heads + tile.head] = vec2(running.peak, 1.0 / running.sum); }
+  if thread % {{HEAD_LANES}}u == 0u {
+    stats[stats_at(token, tile.head)] = running.peak;
+    stats[stats_at(token, tile.head) + 1u] = 1.0 / running.sum;
+  }
 #end
 }

@@ -13,7 +13,8 @@
 
 @bind var<storage> qkv: array<{{vec(qkv)}}>;
 {{loader('qkv', 3)}}
-// For each tile: its sequence's first token and length, and the tile's first position in the sequence.
+// For each tile: its sequence's first token and length, and the tile's first position in the sequence. Each token's
+// segment id follows, if there are any.
 @bind var<storage> tiles: array<u32>;
 @param first_tile: u32;
 // The token that the bound tensors start at.
@@ -35,6 +36,10 @@ fn stores(tile: Tile, thread: u32) -> bool { return tile.first + thread / {{HEAD
 
 fn visible(query: u32, key: u32) -> bool { return {{CAUSAL ? 'key <= query' : 'true'}}; }
 
+// A query's statistics, for the backward pass: its largest score, the reciprocal of its softmax's sum, and δ. The first two
+// are kept apart so that they stay exact however large the scores are.
+fn stats_at(token: u32, head: u32) -> u32 { return 3u * (token * p.heads + head); }
+
 // The dropout factor of one attention weight.
 fn kept(tile: Tile, query: u32, key: u32) -> f32 {
   return {{DROPOUT ? 'keep_pair((p.first + tile.start + query) * p.heads + tile.head, key)' : '1.0'}};
@@ -44,24 +49,22 @@ fn kept(tile: Tile, query: u32, key: u32) -> f32 {
 // The token at position c of a sequence holds r_c, then r_(c - length).
 @bind var<storage> distances: array<{{vec(distances)}}>;
 {{loader('distances', 2)}}
-// u, v and w.
-@bind var<storage> biases: array<Vec>;
-{{loader('biases', 3)}}
-// s_0 and s_1.
-@bind var<storage> segment_keys: array<Vec>;
-{{loader('segment_keys', 2)}}
-@bind var<storage> segments: array<u32>;
+// u, v, w, s_0 and s_1.
+@bind var<storage> terms: array<Vec>;
+{{loader('terms', 5)}}
+// Where in `tiles` the segment id of the first bound token is.
+@param first_segment: u32;
 
 struct Query { position: u32, content: Piece, by_distance: Piece, by_segment: Piece, crossing: f32 }
 
 fn segment_step(head: u32, thread: u32) -> Piece {
-  return add_scaled(-1.0, load_segment_keys(0u, 0u, head, thread), load_segment_keys(0u, 1u, head, thread));
+  return add_scaled(-1.0, load_terms(0u, 3u, head, thread), load_terms(0u, 4u, head, thread));
 }
 
 fn query_at(tile: Tile, position: u32, thread: u32) -> Query {
   let q = load_qkv(tile.start + position, QUERY, tile.head, thread);
 #for i in 3
-  let q{{i}} = add_scaled(1.0, q, load_biases(0u, {{i}}u, tile.head, thread));
+  let q{{i}} = add_scaled(1.0, q, load_terms(0u, {{i}}u, tile.head, thread));
 #end
   return Query(position, q0, q1, q2, head_dot(q2, segment_step(tile.head, thread)));
 }
@@ -70,7 +73,10 @@ fn distance_key(tile: Tile, query: u32, key: u32, thread: u32) -> Piece {
   return load_distances(tile.start + query - key + select(0u, tile.length, query < key), u32(query < key), tile.head, thread);
 }
 
-fn crosses(tile: Tile, query: u32, key: u32) -> f32 { return f32(segments[tile.start + query] != segments[tile.start + key]); }
+fn crosses(tile: Tile, query: u32, key: u32) -> f32 {
+  let segments = p.first_segment + tile.start;
+  return f32(tiles[segments + query] != tiles[segments + key]);
+}
 
 fn score_of(tile: Tile, query: Query, key: u32, k: Piece, thread: u32) -> f32 {
   let by_distance = head_dot(query.by_distance, distance_key(tile, query.position, key, thread));

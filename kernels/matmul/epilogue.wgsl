@@ -23,6 +23,15 @@
 @param c_start: u32;
 @param accumulate: u32;
 
+#if c === 'f16'
+// Rounds to the nearest value that f16 holds. Some GPUs would round toward zero, a bias that every layer adds to.
+fn nearest_half(x: Vec) -> Vec {
+  let bits = bitcast<Index>(x);
+  let rounded = (bits + 0xfffu + ((bits >> Index(13)) & Index(1))) & Index(0xffffe000);
+  return select(x, bitcast<Vec>(rounded), abs(x) < Vec(65504));
+}
+#end
+
 fn finish_vector(row: u32, column: u32, sum: Vec) {
   let at = (row * p.c_stride + p.c_start + column) / {{VEC}}u;
   var value = sum;
@@ -39,7 +48,7 @@ fn finish_vector(row: u32, column: u32, sum: Vec) {
   value += Vec(residual[at]);
 #end
   if p.accumulate != 0u { value += Vec(c[at]); }
-  c[at] = {{vec(c)}}(value);
+  c[at] = {{vec(c)}}({{c === 'f16' ? 'nearest_half(value)' : 'value'}});
 }
 
 // Takes four neighbouring sums, from a column that is a multiple of 4. Under split K, each slice has m rows of its own.

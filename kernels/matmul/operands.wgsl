@@ -21,7 +21,7 @@ fn {{name}}_quad(line: u32, column: u32) -> vec4<{{STAGE}}> {
   let quad = vec4({{name}}[at.x], {{name}}[at.y], {{name}}[at.z], {{name}}[at.w]);
   let inside = vec4(line < p.{{name}}_lines) & (columns < vec4u(p.{{name}}_columns));
 #end
-  return select(vec4<{{STAGE}}>(), vec4<{{STAGE}}>(quad), inside);
+  return select(vec4<{{STAGE}}>(), {{type === STAGE ? 'quad' : `vec4<${STAGE}>(quad)`}}, inside);
 }
 
 // Four lines of four values.

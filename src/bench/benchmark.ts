@@ -1,7 +1,9 @@
 // What `bench` runs, and the report that it makes.
 
 import { InputError } from '../errors';
+import type { MatmulVariant } from '../gpu/choice';
 import type { Device, Precision } from '../gpu/device';
+import type { Sample } from '../gpu/profiler';
 import type { Ceilings } from './ceilings';
 import type { Timing } from './measure';
 
@@ -37,9 +39,16 @@ export interface Benchmark {
   axes: string;
   /** An empty shape stands for a workload that `--shape` cannot name. */
   shapes(device: Device): (readonly number[])[];
+  /** How many of those come first because the models use them. By default 1. */
+  modelShapes?: number;
   /** The number of elements in the largest tensor. */
   elements(shape: readonly number[]): number;
   run(context: Context, shape: readonly number[]): Promise<Measured[]>;
+  /** The dispatches that `run` would time, with nothing checked. */
+  launches?(
+    context: Context,
+    shape: readonly number[],
+  ): Promise<{ name: string; variant: string; samples: Sample[] }[]>;
 }
 
 const MAX_ELEMENTS = 2 ** 28;
@@ -65,6 +74,26 @@ export function selectBenchmarks(all: Benchmark[], filter: string, shape?: reado
       `--shape ${shape.join('x')} is over the limit of what can be checked, such as ${MAX_ELEMENTS} elements in a tensor.`,
     );
   return fitting;
+}
+
+/** `wanted` is a group's name, or part of a benchmark's. `filter` is what the names of its results must contain. */
+export function matchBenchmarks(groups: Map<string, Benchmark[]>, wanted: string, shape?: readonly number[]) {
+  const group = groups.get(wanted.toLowerCase());
+  const filter = group ? '' : wanted.toLowerCase();
+  return { filter, benchmarks: selectBenchmarks(group ?? [...groups.values()].flat(), filter, shape) };
+}
+
+/** Makes every matmul take `variant`, if there is one. Returns the precision to run in. */
+export function useVariant(device: Device, variant?: MatmulVariant, precision: Precision | 'auto' = 'auto'): Precision {
+  if (variant && !device.kernels.tiles[variant])
+    throw new InputError(`The ${variant} variant is not available on ${device.name}.`);
+  if (variant === 'tensor' && precision === 'f32')
+    throw new InputError('The tensor variant takes f16. Leave out --precision f32.');
+  if (variant) {
+    const products = Object.entries(device.kernels.products).filter(([, { matmul }]) => matmul === variant);
+    device.kernels = { ...device.kernels, matmul: variant, products: Object.fromEntries(products) };
+  }
+  return device.resolve(precision);
 }
 
 export function resultOf(measured: Measured, precision: Precision, ceilings: Ceilings): Result {

@@ -1,12 +1,13 @@
 // The most that an adapter computes and copies, measured, for benchmarks to be shares of.
 
 import { type Tensor, tensor } from '../autograd/tensor';
+import type { Tiles } from '../gpu/choice';
 import type { Device } from '../gpu/device';
 import type { Settings } from '../gpu/template';
 import { Random } from '../nn/random';
 import { combineInto } from '../ops/combine';
 import { launch } from '../ops/launch';
-import { repeat, timingOfRuns } from './measure';
+import { fastestWallMs, repeat, timingOfRuns } from './measure';
 
 export interface Ceilings {
   /** f32 multiply-adds with no loads. */
@@ -25,10 +26,19 @@ async function peak(device: Device, rate: 'gflops' | 'gbps', work: () => unknown
 
 function multiplyAdds(y: Tensor, settings: Settings, flopsPerStep: number): Promise<number> {
   const { device } = y;
-  const [groups, rounds, CHAINS, STEPS] = [device.cpu ? 64 : 8192, 128, 12, 64];
+  // Emulated matrices are slow to compile and to run, and their rate says nothing about a GPU.
+  const [rounds, STEPS] = device.emulates && settings.FRAGMENT_M ? [8, 1] : [128, 64];
+  const [groups, CHAINS] = [device.cpu ? 64 : 8192, 12];
   const flops = groups * rounds * CHAINS * STEPS * flopsPerStep;
   const options = { settings: { ...settings, CHAINS, STEPS }, tensors: { y }, params: { rounds }, flops };
   return peak(device, 'gflops', () => launch(device, 'bench/ceiling', groups, options));
+}
+
+function matrixMultiplyAdds(y: Tensor, tile: NonNullable<Tiles['tensor']>): Promise<number> {
+  // Dawn wants a workgroup with matrices to hold a whole number of the widest subgroups, whatever size is pinned.
+  const THREADS = Math.max(tile.LANES, y.device.adapter.info.subgroupMaxSize ?? 0);
+  const flopsPerStep = 2 * tile.FRAGMENT_M * tile.FRAGMENT_N * tile.FRAGMENT_K * (THREADS / tile.LANES);
+  return multiplyAdds(y, { ...tile, THREADS }, flopsPerStep);
 }
 
 export async function measureCeilings(device: Device): Promise<Ceilings> {
@@ -38,17 +48,15 @@ export async function measureCeilings(device: Device): Promise<Ceilings> {
   const y = x.like();
   const copy = () => {
     const [from, to] = [x.block.allocation, y.block.allocation];
-    device.timed('copy', { shape: '', flops: 0, bytes: 2 * x.bytes }, () =>
-      device.stream.commands(from, to).copyBufferToBuffer(from.handle, 0, to.handle, 0, x.bytes),
-    );
+    device.stream.commands(from, to).copyBufferToBuffer(from.handle, 0, to.handle, 0, x.bytes);
   };
   try {
-    const gbps = Math.max(await peak(device, 'gbps', copy), await peak(device, 'gbps', () => combineInto(y, x)));
+    // Only empty passes could put timestamps around a copy, and Metal gives those none.
+    const copied = (2 * x.bytes) / (await fastestWallMs(device, copy)) / 1e6;
+    const gbps = Math.max(copied, await peak(device, 'gbps', () => combineInto(y, x)));
     const gflops = await multiplyAdds(y, { THREADS: 256 }, 2 * 256);
     if (matmul !== 'tensor' || !tiles.tensor) return { gflops, gbps };
-    const { LANES, FRAGMENT_M, FRAGMENT_N, FRAGMENT_K } = tiles.tensor;
-    const settings = { ...tiles.tensor, THREADS: LANES };
-    return { gflops, tensorGflops: await multiplyAdds(y, settings, 2 * FRAGMENT_M * FRAGMENT_N * FRAGMENT_K), gbps };
+    return { gflops, tensorGflops: await matrixMultiplyAdds(y, tiles.tensor), gbps };
   } finally {
     x.dispose();
     y.dispose();

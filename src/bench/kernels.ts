@@ -13,20 +13,21 @@ import { crfCase, viterbiCase } from './cases/crf';
 import { addCase, geluCase, MASK, type Size } from './cases/elementwise';
 import { matmulCase, modelShapes, type ProductShape } from './cases/matmul';
 import { argmaxCase, crossEntropyCase, embeddingCase, hingeCosineCase, layerNormCase, softmaxCase } from './cases/rows';
-import { benchCase } from './measure';
+import { benchCase, launchesOf } from './measure';
 
 interface Options<Shape> {
   axes: string;
   shapes(device: Device): Shape[];
   make(shape: Shape): Case;
   forwardOnly?: boolean;
+  modelShapes?: number;
   elements?(shape: Shape): number;
   variant?(context: Context, shape: Shape): string;
 }
 
 /** Gives `name.forward` and `name.backward` or, if there is only the first, `name`. */
 function kernelBenchmark<Shape extends readonly number[]>(name: string, options: Options<Shape>): Benchmark {
-  const { axes, shapes, make, forwardOnly, elements = product } = options;
+  const { axes, shapes, make, forwardOnly, modelShapes, elements = product } = options;
   const { variant = ({ device }) => (device.kernels.subgroup ? 'subgroups' : 'barriers') } = options;
   const names = forwardOnly ? [name] : [`${name}.forward`, `${name}.backward`];
   const run = async (context: Context, shape: Shape) => {
@@ -34,10 +35,14 @@ function kernelBenchmark<Shape extends readonly number[]>(name: string, options:
     const line = { shape: shape.join('x'), variant: variant(context, shape) };
     return Object.values(timings).map((timing, i) => ({ name: names[i], ...line, ...timing }));
   };
-  return { names, axes, shapes, elements, run };
+  const launches = async (context: Context, shape: Shape) => {
+    const passes = await launchesOf(context.device, { ...make(shape), forwardOnly }, context.precision);
+    return passes.map((samples, i) => ({ name: names[i], variant: variant(context, shape), samples }));
+  };
+  return { names, axes, shapes, modelShapes, elements, run, launches };
 }
 
-function products(name: string, form: Form, options: Pick<Options<ProductShape>, 'shapes' | 'make' | 'forwardOnly'>) {
+function products(name: string, form: Form, options: Omit<Options<ProductShape>, 'axes'>) {
   return kernelBenchmark(name, {
     axes: 'MxNxK',
     elements: ([m, n, k]) => Math.max(m * n, m * k, n * k),
@@ -96,6 +101,7 @@ export const KERNEL_BENCHMARKS: Benchmark[] = [
               ];
         return [...modelShapes(form), ...decoding, [67, 129, 35], [1001, 999, 513], [side, side, side]];
       },
+      modelShapes: modelShapes(form).length,
       make: (shape) => matmulCase(form, shape),
       forwardOnly: true,
     }),

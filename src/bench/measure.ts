@@ -2,11 +2,11 @@
 
 import { backward, scope } from '../autograd/tape';
 import { variable } from '../autograd/tensor';
-import type { Device } from '../gpu/device';
+import type { Device, Precision } from '../gpu/device';
 import { profile, type Sample, total } from '../gpu/profiler';
 import { Random } from '../nn/random';
-import { quantile, range } from '../numbers';
-import { type Case, draw, upload, uploadInputs } from './case';
+import { quantile, range, sum } from '../numbers';
+import { type Case, draw, drawInputs, upload, uploadInputs } from './case';
 import { type CheckOptions, checkCase } from './check';
 
 export interface Timing {
@@ -24,9 +24,11 @@ export interface Timing {
 /** These move an operand about for a product. Their time counts, but their work is none that was asked for. */
 const OVERHEAD = /^matmul\/(copy|pack|panel-pack|join)$/;
 
+export const withoutOverhead = (samples: Sample[]): Sample[] => samples.filter(({ kernel }) => !OVERHEAD.test(kernel));
+
 /** `samples` are those of one run. */
 export function timingOf(times: number[], samples: Sample[]): Timing {
-  const useful = samples.filter(({ kernel }) => !OVERHEAD.test(kernel));
+  const useful = withoutOverhead(samples);
   const [minMs, low, ms, high, maxMs] = range(5).map((quarter) => quantile(times, quarter / 4));
   const rate = (key: 'flops' | 'bytes') => total(useful, key) / ms / 1e6;
   return {
@@ -57,6 +59,20 @@ export async function repeat(
   return range(runs).map((run) => samples.slice(run * first.length, (run + 1) * first.length));
 }
 
+/** The best of several batches, for work that timestamps cannot be trusted to cover. A GPU's are long enough to hide the wait. */
+export async function fastestWallMs(device: Device, work: () => unknown): Promise<number> {
+  const count = device.cpu ? 1 : 50;
+  const times: number[] = [];
+  await device.synchronize();
+  while (times.length < RUNS.fewest || (times.length < RUNS.most && count * sum(times) < BUDGET_MS)) {
+    const start = performance.now();
+    for (const _ of range(count)) scope(device, () => void work());
+    await device.synchronize();
+    times.push((performance.now() - start) / count);
+  }
+  return Math.min(...times);
+}
+
 export const timingOfRuns = (runs: Sample[][]): Timing =>
   timingOf(
     runs.map((run) => total(run, 'ms')),
@@ -68,20 +84,19 @@ export interface BenchOptions extends Omit<CheckOptions, 'sampled'> {
   limitMs?: number;
 }
 
-/** Checks a case at the very shape that it then times, by GPU timestamps. */
-export async function benchCase(
+/** The runs of a case's forward pass and then, if it has one, those of its backward pass. */
+async function passesOf(
   device: Device,
   one: Case,
-  { precision = 'f32', random = new Random(one.name), limitMs }: BenchOptions = {},
-): Promise<{ forward: Timing; backward?: Timing }> {
-  const values = await checkCase(device, one, { precision, sampled: true, random });
+  values: Float32Array[],
+  { precision, random, limitMs }: BenchOptions & { precision: Precision; random: Random },
+): Promise<Sample[][][]> {
   const timed = (run: Sample[]) => run.filter(({ kernel }) => kernel.startsWith(one.timed ?? ''));
   const inputs = uploadInputs(device, one, values, precision);
   const held = [...inputs];
   try {
-    const plain = await repeat(device, () => one.run(...inputs), limitMs);
-    const forward = timingOfRuns(plain.map(timed));
-    if (one.forwardOnly) return { forward };
+    const forward = (await repeat(device, () => one.run(...inputs), limitMs)).map(timed);
+    if (one.forwardOnly) return [forward];
 
     const seed = scope(device, () => {
       const { size, shape, dtype } = one.run(...inputs);
@@ -90,7 +105,7 @@ export async function benchCase(
     const grads = inputs.map((input) => input.like());
     held.push(seed, ...grads);
     let forwardCount = 0;
-    const both = await repeat(device, () => {
+    const forwardAndBack = () => {
       for (const [i, input] of inputs.entries()) variable(input, grads[i]).hasGrad = false;
       const start = device.profiler?.count ?? 0;
       const recorded = () => {
@@ -99,9 +114,27 @@ export async function benchCase(
         return output;
       };
       backward(device, recorded, seed);
-    });
-    return { forward, backward: timingOfRuns(both.map((run) => timed(run.slice(forwardCount)))) };
+    };
+    return [forward, (await repeat(device, forwardAndBack, limitMs)).map((run) => timed(run.slice(forwardCount)))];
   } finally {
     for (const value of held) value.dispose();
   }
+}
+
+/** Checks a case at the very shape that it then times, by GPU timestamps. */
+export async function benchCase(
+  device: Device,
+  one: Case,
+  { precision = 'f32', random = new Random(one.name), limitMs }: BenchOptions = {},
+): Promise<{ forward: Timing; backward?: Timing }> {
+  const values = await checkCase(device, one, { precision, sampled: true, random });
+  const [forward, backward] = (await passesOf(device, one, values, { precision, random, limitMs })).map(timingOfRuns);
+  return backward ? { forward, backward } : { forward };
+}
+
+/** The dispatches of each pass that `benchCase` would time. Nothing is checked, so the device need not compute. */
+export async function launchesOf(device: Device, one: Case, precision: Precision): Promise<Sample[][]> {
+  const random = new Random(one.name);
+  const once = { precision, random, limitMs: Number.NEGATIVE_INFINITY };
+  return (await passesOf(device, one, drawInputs(one, random, precision), once)).map(([run]) => withoutOverhead(run));
 }

@@ -3,6 +3,7 @@
 import { RunError } from '../errors';
 import { type Folder, required } from '../formats/files';
 import { readSafetensors } from '../formats/safetensors';
+import { isCpu } from '../gpu/adapter';
 import { chooseKernels } from '../gpu/choice';
 import { profile, type Sample, total } from '../gpu/profiler';
 import { openCheckpoint } from '../models/checkpoint';
@@ -55,7 +56,7 @@ async function timeWorkload({ device }: Context, { run, tokens }: Workload<unkno
 /** What bounds a fast GPU: the time to record and submit a step in a GPU's kernels, each of which returns at once. */
 async function timeHost({ device }: Context, { run }: Workload<unknown>) {
   const { kernels, stream } = device;
-  if (device.cpu) device.kernels = chooseKernels(device.adapter, false);
+  if (isCpu(device.adapter)) device.kernels = chooseKernels(device.adapter, false);
   stream.hollow = true;
   try {
     const samples = await profile(device, run);
@@ -82,24 +83,34 @@ export function modelBenchmarks(reference: (family: string) => Folder): Benchmar
     make: (context: Context, lengths: readonly number[]) => Workload<unknown>,
     shapes: number[][],
     time: (context: Context, workload: Workload<unknown>) => Promise<Omit<Measured, 'name' | 'shape'>> = timeWorkload,
-  ): Benchmark => ({
-    names: [name],
-    axes: 'BATCHxLENGTH',
-    shapes: () => shapes,
-    elements: (shape) => 3072 * product(shape),
-    async run(context, [batch, length]) {
-      const { device, layers } = context;
-      await assertMatchesPytorch(context, reference(family));
-      device.pool.trim();
+  ): Benchmark => {
+    const using = async <Result>(
+      context: Context,
+      [batch, length]: readonly number[],
+      work: (workload: Workload<unknown>) => Promise<Result>,
+    ) => {
+      context.device.pool.trim();
       const workload = make(context, batch ? Array(batch).fill(length) : COMPSENT_LENGTHS);
-      try {
-        const shape = `${batch ? `${batch}x${length}` : 'compsent-19'}${layers ? `, ${layers} layers` : ''}`;
-        return [{ name, shape, ...(await time(context, workload)) }];
-      } finally {
-        workload.dispose();
-      }
-    },
-  });
+      return work(workload).finally(workload.dispose);
+    };
+    return {
+      names: [name],
+      axes: 'BATCHxLENGTH',
+      shapes: () => shapes,
+      modelShapes: shapes.length,
+      elements: (shape) => 3072 * product(shape),
+      async run(context, shape) {
+        await assertMatchesPytorch(context, reference(family));
+        const timing = await using(context, shape, (workload) => time(context, workload));
+        const layers = context.layers ? `, ${context.layers} layers` : '';
+        return [{ name, shape: `${shape.join('x') || 'compsent-19'}${layers}`, ...timing }];
+      },
+      async launches(context, shape) {
+        const samples = await using(context, shape, ({ run }) => profile(context.device, run));
+        return [{ name, variant: context.device.kernels.matmul, samples }];
+      },
+    };
+  };
   return [
     benchmark('step.cort', 'roberta', cortStep, [[]]),
     benchmark('step.gcre', 'gpt2', gcreStep, [[8, 48]]),

@@ -1,5 +1,6 @@
 // What `tune` tries: the candidates for each kernel choice, and the cases that judge them.
 
+import { isCpu } from '../gpu/adapter';
 import { chooseKernels, type KernelChoice, productClass, type Tiles, VARIANTS } from '../gpu/choice';
 import type { Device, Precision } from '../gpu/device';
 import { FORMS } from '../ops/matmul';
@@ -69,8 +70,8 @@ function productSearches(device: Device, precision: Precision): Search[] {
   const { matmul: usual } = device.kernels;
   // Tensor cores take f16 and have had their trial. The panel and register kernels are for CPU drivers.
   const suits = {
-    panel: device.cpu,
-    register: device.cpu,
+    panel: isCpu(device.adapter),
+    register: isCpu(device.adapter),
     tiled: true,
     tensor: usual === 'tensor' && precision === 'f16',
   };
@@ -119,7 +120,7 @@ export function searchesFor(device: Device): Search[] {
   });
   const [tokens, heads] = [Array<number>(32).fill(34), { heads: 12, size: 64 }];
   const raggedAttention = attentionCase([3, 33], { heads: 1, size: 64 });
-  const sizes = device.cpu
+  const sizes = isCpu(device.adapter)
     ? [
         [lanes, 16],
         [lanes, 64],
@@ -135,7 +136,7 @@ export function searchesFor(device: Device): Search[] {
         [256, 4],
         [256, 8],
       ];
-  const columnLanes = device.cpu ? [1] : [4, 8, 16, 32, 64];
+  const columnLanes = isCpu(device.adapter) ? [1] : [4, 8, 16, 32, 64];
   return [
     ...[...new Set(['f32', precision] as const)].flatMap((type) => productSearches(device, type)),
     search(
@@ -158,7 +159,10 @@ export function searchesFor(device: Device): Search[] {
       [layerNormCase([3, 772], { fused: true }), raggedAttention],
       // In about the proportions of a training step.
       [layerNormCase([2200, 768], { fused: true }), crossEntropyCase([8, 50_257]), attentionCase(tokens, heads)],
-      [{ lanes, subgroup }, ...(device.cpu ? [] : [64, 128, 256]).map((count) => ({ lanes: count, subgroup: false }))],
+      [
+        { lanes, subgroup },
+        ...(isCpu(device.adapter) ? [] : [64, 128, 256]).map((count) => ({ lanes: count, subgroup: false })),
+      ],
     ),
     search(
       'attention',

@@ -1,26 +1,22 @@
 import { Command, Option } from 'commander';
 import { version } from '../../package.json';
-import { type Result, resultOf, selectBenchmarks } from '../bench/benchmark';
+import { matchBenchmarks, type Result, resultOf, useVariant } from '../bench/benchmark';
 import { measureCeilings } from '../bench/ceilings';
 import { compareResult, EarlierReport } from '../bench/compare';
-import { KERNEL_BENCHMARKS } from '../bench/kernels';
-import { modelBenchmarks } from '../bench/models';
 import { drawRoofline } from '../bench/roofline';
 import { InputError } from '../errors';
 import { readJson } from '../formats/files';
 import { type MatmulVariant, VARIANTS } from '../gpu/choice';
-import type { Device, Precision } from '../gpu/device';
-import { coldStart } from '../node/cold-start';
-import { diskStore, openFile, writeAtomically } from '../node/disk';
-import { packagePath } from '../node/paths';
+import type { Precision } from '../gpu/device';
+import { benchmarkGroups } from '../node/benchmarks';
+import { openFile, writeAtomically } from '../node/disk';
 import { describeDevice } from './devices';
 import { figure, formatTable, percent } from './format';
-import { deviceOption, precisionOption, wholeNumber } from './options';
+import { type AdapterOptions, deviceOption, emulateOption, precisionOption, shapeOption, wholeNumber } from './options';
 import { note, print, printJson, withDevice } from './shell';
 import { dumpWgsl, wgslOption } from './wgsl';
 
-interface Options {
-  device?: string;
+interface Options extends AdapterOptions {
   precision?: Precision | 'auto';
   shape?: number[];
   layers?: number;
@@ -29,27 +25,6 @@ interface Options {
   roofline?: string;
   wgsl?: string;
   json?: boolean;
-}
-
-const reference = (family: string) => diskStore(packagePath('weights', 'reference', family));
-
-function parseShape(text: string): number[] {
-  const shape = text.split(/[x×]/i).map(Number);
-  if (shape.every((length) => Number.isInteger(length) && length > 0)) return shape;
-  throw new InputError(`--shape takes whole numbers joined by x, such as MxNxK for matmul, not "${text}".`);
-}
-
-/** Returns the precision to time. */
-function chooseVariant(device: Device, { variant, precision = 'auto' }: Options): Precision {
-  if (variant && !device.kernels.tiles[variant])
-    throw new InputError(`The ${variant} variant is not available on ${device.name}.`);
-  if (variant === 'tensor' && precision === 'f32')
-    throw new InputError('The tensor variant takes f16. Leave out --precision f32.');
-  if (variant) {
-    const products = Object.entries(device.kernels.products).filter(([, { matmul }]) => matmul === variant);
-    device.kernels = { ...device.kernels, matmul: variant, products: Object.fromEntries(products) };
-  }
-  return device.resolve(precision);
 }
 
 function remarks({ tokensPerSecond, dispatches, outsideMatmul, peakMiB }: Result): string {
@@ -92,19 +67,17 @@ function comparisonTable(earlier: EarlierReport, file: string, results: Result[]
 }
 
 async function bench(wanted: string, options: Options): Promise<void> {
-  const groups = new Map([
-    ['kernels', KERNEL_BENCHMARKS],
-    ['models', [...modelBenchmarks(reference), coldStart(reference('roberta'))]],
-  ]);
-  const group = groups.get(wanted.toLowerCase());
-  const filter = group ? '' : wanted.toLowerCase();
-  const benchmarks = selectBenchmarks(group ?? [...groups.values()].flat(), filter, options.shape);
+  const { benchmarks, filter } = matchBenchmarks(benchmarkGroups(), wanted, options.shape);
   const earlier = options.compare && (await readJson(await openFile(options.compare), EarlierReport));
 
   await withDevice(options, async (device) => {
     if (earlier && earlier.device.name !== device.name)
       note(`${options.compare} is from another adapter: ${earlier.device.name}.`);
-    const context = { device, precision: chooseVariant(device, options), layers: options.layers };
+    const context = {
+      device,
+      precision: useVariant(device, options.variant, options.precision),
+      layers: options.layers,
+    };
     const ceilings = await measureCeilings(device);
     const tensorCores = ceilings.tensorGflops ? `, ${figure(ceilings.tensorGflops)} on tensor cores` : '';
     note(`Ceilings: ${figure(ceilings.gflops)} GFLOP/s${tensorCores}, ${figure(ceilings.gbps)} GB/s copied.`);
@@ -126,7 +99,7 @@ async function bench(wanted: string, options: Options): Promise<void> {
         device.pool.trim();
       }
     } finally {
-      await dumpWgsl(device, options.wgsl);
+      dumpWgsl(device, options.wgsl);
     }
 
     if (options.json)
@@ -140,16 +113,13 @@ async function bench(wanted: string, options: Options): Promise<void> {
 export const benchCommand = new Command('bench')
   .description('check and time kernels and whole models')
   .argument('[filter]', "kernels, models, or part of a benchmark's name, such as matmul or layernorm.backward", '')
-  .option(
-    '--shape <shape>',
-    'in place of the usual shapes: MxNxK for matmul, ROWSxWIDTH, BATCHxLENGTH, ...',
-    parseShape,
-  )
+  .addOption(shapeOption())
   .option('--layers <count>', 'shorten the whole models', wholeNumber('--layers', 1, 48))
   .addOption(
     new Option('--variant <name>', "matmul's kernel; by default, the one that training would use").choices(VARIANTS),
   )
   .addOption(deviceOption())
+  .addOption(emulateOption())
   .addOption(precisionOption('auto'))
   .option('--json', 'print JSON')
   .option('--compare <file>', 'print ratios to an earlier --json, and exit 1 if anything is slower beyond the noise')

@@ -1,18 +1,20 @@
 import { Command } from 'commander';
+import { isCpuName } from '../gpu/adapter';
 import type { Device } from '../gpu/device';
-import { findAdapters, pickAdapter } from '../node/dawn';
+import { findAdapters, pickAdapter } from '../node/adapters';
 import { openDevice } from '../node/device';
 import { formatTable } from './format';
-import { deviceOption } from './options';
+import { type AdapterOptions, deviceOption, emulateOption } from './options';
 import { note, print, printJson } from './shell';
 
 export function describeDevice(device: Device) {
-  const { name, driver, toggles, cpu, kernels, bindingLimit } = device;
+  const { name, driver, toggles, cpu, emulates, kernels, bindingLimit } = device;
   return {
     name,
     driver,
     toggles,
     cpu,
+    emulates,
     f16: device.supports('f16'),
     precision: device.resolve('auto'),
     bindingLimit,
@@ -23,13 +25,16 @@ export function describeDevice(device: Device) {
 export const devicesCommand = new Command('devices')
   .description('list the adapters, and the kernels chosen for each')
   .addOption(deviceOption())
+  .addOption(emulateOption())
   .option('--json', 'print JSON')
-  .action(async (options: { device?: string; json?: boolean }) => {
-    const names = await findAdapters(options.device === 'cpu', note);
-    const chosen = names.indexOf(pickAdapter(names, options.device));
+  .action(async (options: AdapterOptions & { json?: boolean }) => {
+    const { emulate = '' } = options;
+    const wanted = options.device?.toLowerCase() || (emulate && 'cpu');
+    const names = await findAdapters(wanted === 'cpu', note);
+    const chosen = names.indexOf(pickAdapter(names, wanted));
     const adapters = [];
     for (const [index, name] of names.entries()) {
-      const device = await openDevice({ device: String(names.indexOf(name)), onNote: note });
+      const device = await openDevice({ device: name, emulate: isCpuName(name) ? emulate : '', onNote: note });
       adapters.push({ index, chosen: index === chosen, ...describeDevice(device) });
       device.destroy();
     }

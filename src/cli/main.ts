@@ -5,6 +5,7 @@ import { analyzeCommand } from './analyze';
 import { benchCommand } from './bench';
 import { devicesCommand } from './devices';
 import { evalCommand } from './eval';
+import { inspectCommand } from './inspect';
 import { predictCommand } from './predict';
 import { profileCommand } from './profile';
 import { reproduceCommand } from './reproduce';
@@ -26,6 +27,7 @@ const commands = [
   devicesCommand,
   benchCommand,
   profileCommand,
+  inspectCommand,
   tuneCommand,
   reproduceCommand,
 ];

@@ -2,10 +2,16 @@
 
 import { type Command, Option } from 'commander';
 import { InputError } from '../errors';
+import { emulatedNamed } from '../gpu/emulate/emulate';
+import { EMULATED } from '../gpu/emulate/gpus';
 import { DEFAULT_MAX_TOKENS, type Given } from '../train/settings';
 
-export interface RuntimeOptions {
+export interface AdapterOptions {
   device?: string;
+  emulate?: string;
+}
+
+export interface RuntimeOptions extends AdapterOptions {
   precision?: string;
   maxTokens?: string;
 }
@@ -13,18 +19,35 @@ export interface RuntimeOptions {
 export const deviceOption = () =>
   new Option('--device <name>', 'cpu, a number from "versus devices", or part of a name').env('VERSUS_DEVICE');
 
+export const emulateOption = () =>
+  new Option('--emulate <gpu>', `run a GPU's kernels on a CPU driver: ${EMULATED.join(', ')}`)
+    .env('VERSUS_EMULATE')
+    .argParser((name) => name && emulatedNamed(name));
+
 export const precisionOption = (usual: string) =>
   new Option('--precision <type>', `default: ${usual}`).choices(['auto', 'f32', 'f16']);
 
 export function withRuntimeOptions(command: Command, precision = 'auto'): Command {
   return command
     .addOption(deviceOption())
+    .addOption(emulateOption())
     .addOption(precisionOption(precision))
     .option(
       '--max-tokens <count>',
       `run a batch with more tokens in parts, to bound memory (default: ${DEFAULT_MAX_TOKENS})`,
     );
 }
+
+export const shapeOption = () =>
+  new Option(
+    '--shape <shape>',
+    'in place of the usual shapes: MxNxK for matmul, ROWSxWIDTH, BATCHxLENGTH, ...',
+  ).argParser((text: string, earlier?: number[]) => {
+    const shape = text.split(/[x×]/i).map(Number);
+    if (earlier) throw new InputError('Give --shape only once.');
+    if (shape.every((length) => Number.isInteger(length) && length > 0)) return shape;
+    throw new InputError(`--shape takes whole numbers joined by x, such as MxNxK for matmul, not "${text}".`);
+  });
 
 export function setOption(description: string): Option {
   return new Option('--set <key=value>', `${description}; may be repeated`).argParser(

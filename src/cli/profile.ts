@@ -72,7 +72,7 @@ async function report(device: Device, profile: StepProfile, { warmup, trace, wgs
     );
   if (!summary.unprofiled) note('No step was left to time unprofiled. Give the command one more.');
   if (trace) await writeAtomically(trace, JSON.stringify(traceOf(profile, device.name)));
-  await dumpWgsl(device, wgsl);
+  dumpWgsl(device, wgsl);
 }
 
 export const profileCommand = new Command('profile').description('run train, eval or predict, and time its kernels');

@@ -20,7 +20,12 @@ export async function withDevice<Result>(
   options: RuntimeOptions & { tuned?: boolean },
   work: (device: Device) => Promise<Result>,
 ): Promise<Result> {
-  const device = await openDevice({ device: options.device, tuned: options.tuned, onNote: note });
+  const device = await openDevice({
+    device: options.device,
+    emulate: options.emulate,
+    tuned: options.tuned,
+    onNote: note,
+  });
   note(`Adapter: ${device.name}${device.cpu ? '. This is a CPU driver, far slower than a GPU.' : ''}`);
   try {
     return await work(device);

@@ -42,7 +42,7 @@ export function runTraining(
   after: (result: TrainResult, device: Device) => Promise<unknown>,
   shell = PLAIN,
 ) {
-  const { model, data, train: trainFile, valid, out, resume = false, set, device } = options;
+  const { model, data, train: trainFile, valid, out, resume = false, set } = options;
   const flags = Object.fromEntries(Object.entries(options).filter(([key]) => key in task.schema.shape));
   const settings = { ...checkGiven(task.schema, set ?? {}), ...checkGiven(task.schema, flags) };
   return withRunFolder(out, resume, async (store) => {
@@ -54,7 +54,7 @@ export function runTraining(
     const rows = await readData(task, trainSource, validSource, { ...before?.settings, ...settings });
     const checkpoint = await openCheckpoint(modelFolder(inputs.model, note));
 
-    await shell.withDevice({ device }, async (opened) => {
+    await shell.withDevice(options, async (opened) => {
       const display = new ProgressDisplay(task.selectBy);
       const run = (signal: AbortSignal) =>
         train(opened, task, { checkpoint, data: rows, store, settings, inputs, signal, onProgress: display.show });

@@ -5,16 +5,17 @@ import { InputError } from '../errors';
 import { tuningOf } from '../node/findings';
 import { describeDevice } from './devices';
 import { figure, formatTable } from './format';
-import { deviceOption } from './options';
+import { type AdapterOptions, deviceOption, emulateOption } from './options';
 import { note, print, printJson, withDevice } from './shell';
 
 export const tuneCommand = new Command('tune')
   .description('find the fastest kernels for this adapter, and use them from now on')
   .argument('[filter]', "part of a search's name, such as matmul.nt or attention", '')
   .addOption(deviceOption())
+  .addOption(emulateOption())
   .option('--reset', 'go back to the defaults')
   .option('--json', 'print JSON')
-  .action((filter: string, options: { device?: string; reset?: boolean; json?: boolean }) =>
+  .action((filter: string, options: AdapterOptions & { reset?: boolean; json?: boolean }) =>
     withDevice({ ...options, tuned: false }, async (device) => {
       const tuning = tuningOf(device);
       if (options.reset) return tuning.forget().then(() => note('This adapter is back on the default kernels.'));

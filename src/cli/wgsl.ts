@@ -1,13 +1,12 @@
 import { Option } from 'commander';
 import type { Device } from '../gpu/device';
-import { diskStore } from '../node/disk';
+import { saveSource } from '../node/sources';
 import { note } from './shell';
 
 export const wgslOption = () => new Option('--wgsl <folder>', 'write the generated WGSL of every kernel that ran');
 
-export async function dumpWgsl(device: Device, folder: string | undefined): Promise<void> {
+export function dumpWgsl({ pipelines }: Device, folder: string | undefined): void {
   if (!folder) return;
-  const sources = device.pipelines.sources();
-  for (const [file, code] of sources) await diskStore(folder).write(file, code);
-  note(`Wrote ${sources.length} kernels to ${folder}.`);
+  for (const pipeline of pipelines.compiled) saveSource(folder, pipeline);
+  note(`Wrote the kernels of ${pipelines.size} pipelines to ${folder}.`);
 }

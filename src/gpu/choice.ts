@@ -1,6 +1,7 @@
 // Which kernel variants and tile sizes an adapter gets. A run stores its choice, because the bits depend on it.
 
 import { z } from 'zod';
+import { type Capabilities, isCpu, pinnedSubgroupSize, SUBGROUP_MATRIX, subgroupLanes } from './adapter';
 
 const size = z.int().positive();
 const sizes = <Key extends string>(...keys: Key[]) => z.record(z.enum(keys as [Key]), size);
@@ -51,35 +52,20 @@ export function productClass(form: string, precision: string, m: number, n: numb
   return `${form} ${precision} ${m <= 128 ? 'short' : m * n <= 2 ** 20 ? 'narrow' : 'wide'}`;
 }
 
-/** An adapter's own `info`: the copy that Dawn puts on a device lists no subgroup matrices. */
-type Capabilities = Pick<GPUAdapter, 'info' | 'features'>;
-
-interface MatrixConfig {
-  componentType: string;
-  resultComponentType: string;
-  M: number;
-  N: number;
-  K: number;
-}
-
-export const SUBGROUP_MATRIX = 'chromium-experimental-subgroup-matrix' as GPUFeatureName;
-
-export const isCpu = (info: GPUAdapterInfo): boolean => info.isFallbackAdapter || info.architecture === 'software';
-
-function tensorTile({ info, features }: Capabilities): Tiles['tensor'] {
+function tensorTile(adapter: Capabilities): Tiles['tensor'] {
+  const { info, features } = adapter;
   if (!features.has(SUBGROUP_MATRIX) || !features.has('shader-f16')) return undefined;
-  const { subgroupMatrixConfigs } = info as unknown as { subgroupMatrixConfigs: MatrixConfig[] };
-  const [best] = [...subgroupMatrixConfigs]
+  const [best] = [...(info.subgroupMatrixConfigs ?? [])]
     .filter((config) => config.componentType === 'f16' && config.resultComponentType === 'f32')
     .sort((a, b) => b.M * b.N * b.K - a.M * a.N * a.K);
   if (!best || !info.subgroupMaxSize) return undefined;
   const fragment = { FRAGMENT_M: best.M, FRAGMENT_N: best.N, FRAGMENT_K: best.K };
   const counts = { FRAGMENTS_M: 4, FRAGMENTS_N: 2, FRAGMENTS_K: 2, SUBGROUPS_M: 2, SUBGROUPS_N: 2 };
-  return { LANES: info.subgroupMaxSize, ...fragment, ...counts };
+  return { LANES: pinnedSubgroupSize(adapter) ?? info.subgroupMaxSize, ...fragment, ...counts };
 }
 
 /** The kernel depends on how lavapipe compiles it, and 26.2 is the oldest that it is known to suit. */
-function panelTile({ description }: GPUAdapterInfo, width: number | undefined): Tiles['panel'] {
+function panelTile({ description }: Capabilities['info'], width: number | undefined): Tiles['panel'] {
   const [, major, minor] = /^llvmpipe: Mesa (\d+)\.(\d+)/.exec(description) ?? [];
   if (!width || !(100 * Number(major) + Number(minor) >= 2602)) return undefined;
   // The sums take three quarters of the registers, of which AVX-512 has twice as many.
@@ -89,13 +75,13 @@ function panelTile({ description }: GPUAdapterInfo, width: number | undefined): 
 }
 
 /** `cpu` picks the style of the kernels. Either style is correct on any adapter. */
-export function chooseKernels(adapter: Capabilities, cpu = isCpu(adapter.info)): KernelChoice {
-  const { subgroupMinSize, subgroupMaxSize } = adapter.info;
-  // Where the width varies from pipeline to pipeline, no kernel may assume one.
-  const width = adapter.features.has('subgroups') && subgroupMinSize === subgroupMaxSize ? subgroupMaxSize : undefined;
+export function chooseKernels(adapter: Capabilities, cpu = isCpu(adapter)): KernelChoice {
+  const width = subgroupLanes(adapter);
+  // The kernels for CPU drivers take a subgroup to be one SIMD register.
+  const simd = adapter.info.subgroupMinSize === adapter.info.subgroupMaxSize ? width : undefined;
   const tiles = {
-    panel: panelTile(adapter.info, width),
-    register: width && width <= 16 ? { LANES: width, GROUPS: 16, B_VECTORS: 8 } : undefined,
+    panel: panelTile(adapter.info, simd),
+    register: simd && simd <= 16 ? { LANES: simd, GROUPS: 16, B_VECTORS: 8 } : undefined,
     tiled: { TILE_M: 128, TILE_N: 64, TILE_K: 16, QUADS_M: 2, QUADS_N: 1 },
     tensor: tensorTile(adapter),
   };

@@ -3,7 +3,10 @@
 
 import { InputError, RunError } from '../errors';
 import { roundUp } from '../numbers';
-import { chooseKernels, isCpu, type KernelChoice, SUBGROUP_MATRIX } from './choice';
+import { type Capabilities, isCpu, pinnedSubgroupSize, SUBGROUP_MATRIX, SUBGROUP_SIZE_CONTROL } from './adapter';
+import { chooseKernels, type KernelChoice } from './choice';
+import { type Emulation, emulate } from './emulate/emulate';
+import type { Emulated } from './emulate/gpus';
 import { Memory } from './memory';
 import { type Pipeline, Pipelines } from './pipelines';
 import { OUT_OF_MEMORY, Pool } from './pool';
@@ -36,9 +39,19 @@ export interface Host {
   name?: string;
   wait?: Wait;
   toggles?: string[];
+  /** The GPU that the adapter, a CPU driver, is to pass for. */
+  emulate?: Emulated;
+  /** Rewrites each kernel before the driver sees it. */
+  translate?(code: string): string;
 }
 
-const FEATURES: GPUFeatureName[] = ['shader-f16', 'subgroups', 'timestamp-query', SUBGROUP_MATRIX];
+const FEATURES: GPUFeatureName[] = [
+  'shader-f16',
+  'subgroups',
+  'timestamp-query',
+  SUBGROUP_MATRIX,
+  SUBGROUP_SIZE_CONTROL,
+];
 const LIMITS = [
   'maxBufferSize',
   'maxStorageBufferBindingSize',
@@ -50,8 +63,14 @@ const LIMITS = [
 const ERROR_FILTERS: GPUErrorFilter[] = ['out-of-memory', 'internal', 'validation'];
 
 export class Device {
+  /** What kernels are chosen by. Under emulation, it describes the GPU. */
+  readonly adapter: Capabilities;
+  readonly name: string;
   readonly driver: string;
+  readonly toggles: string[];
+  /** Whether a CPU does the work, be it under emulation. */
   readonly cpu: boolean;
+  readonly emulates: Emulated | undefined;
   readonly pool: Pool;
   readonly memory: Memory;
   readonly stream: Stream;
@@ -67,42 +86,47 @@ export class Device {
   stepRunner: StepRunner | undefined;
   /** How long the host has waited for the GPU. */
   waitedMs = 0;
+  private readonly wait: Wait;
   private readonly waiting = { count: 0, since: 0 };
   private failure: RunError | undefined;
   private lost = false;
 
   static async request(adapter: GPUAdapter, host: Host = {}): Promise<Device> {
-    const {
-      name = adapter.info.description || `${adapter.info.vendor} ${adapter.info.architecture}`,
-      wait = (pending) => pending,
-      toggles = [],
-    } = host;
-    const gpu = await adapter.requestDevice({
-      label: 'versus',
+    const emulation = host.emulate && emulate(adapter, host.emulate);
+    const descriptor = emulation?.descriptor ?? {
       requiredFeatures: FEATURES.filter((feature) => adapter.features.has(feature)),
       requiredLimits: Object.fromEntries(LIMITS.map((limit) => [limit, adapter.limits[limit]])),
-    });
-    return new Device(adapter, gpu, name, toggles, wait);
+    };
+    return new Device(await adapter.requestDevice({ label: 'versus', ...descriptor }), adapter, host, emulation);
   }
 
   private constructor(
-    readonly adapter: GPUAdapter,
     readonly gpu: GPUDevice,
-    readonly name: string,
-    readonly toggles: string[],
-    private readonly wait: Wait,
+    adapter: GPUAdapter,
+    host: Host,
+    emulation?: Emulation,
   ) {
     const { limits } = gpu;
-    this.driver = adapter.info.description;
-    this.cpu = isCpu(adapter.info);
+    const { description, vendor, architecture } = adapter.info;
+    const { name = description || `${vendor} ${architecture}`, wait = (pending) => pending, toggles = [] } = host;
+    this.adapter = emulation?.adapter ?? adapter;
+    this.emulates = host.emulate;
+    this.name = emulation ? `${host.emulate}, emulated on ${name}` : name;
+    this.driver = description;
+    this.toggles = toggles;
+    this.wait = wait;
+    this.cpu = isCpu(adapter);
     this.alignment = Math.max(limits.minStorageBufferOffsetAlignment, 16);
     this.bindingLimit = Math.min(limits.maxStorageBufferBindingSize, this.cpu ? 2 ** 27 : 2 ** 30);
-    this.kernels = chooseKernels(adapter);
+    this.kernels = chooseKernels(this.adapter);
     this.watch();
     this.stream = new Stream(gpu);
     this.pool = new Pool(gpu, () => this.stream.flush());
     this.memory = new Memory(this.pool);
-    this.pipelines = new Pipelines(gpu);
+    this.pipelines = new Pipelines(gpu, {
+      subgroupSize: pinnedSubgroupSize(this.adapter),
+      translate: host.translate ?? emulation?.translate,
+    });
     this.strips = new Strips(gpu, this.pool, this.stream);
     gpu.lost.then(({ message }) => {
       this.lost = true;
@@ -133,10 +157,16 @@ export class Device {
   ): void {
     if (this.failure) throw this.failure;
     const resources = pipeline.bindings.map(({ name }) => resource(name));
-    this.stream.dispatch(pipeline, groups, resources, params, this.profiler?.next(pipeline.kernel, work()));
+    this.stream.dispatch(
+      pipeline,
+      groups,
+      resources,
+      params,
+      this.profiler?.next(pipeline.kernel, work(), pipeline.id),
+    );
   }
 
-  /** Records commands other than dispatches, so that the profiler sees them. */
+  /** Records commands other than dispatches, so that the profiler sees them. For CPU drivers: Metal times no empty pass. */
   timed(name: string, work: Work, record: () => void): void {
     const writes = this.profiler?.next(name, work);
     if (writes) this.stream.mark({ ...writes, endOfPassWriteIndex: undefined });

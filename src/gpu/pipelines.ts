@@ -1,22 +1,28 @@
-// Compiles each kernel once per set of settings. Kernels number nothing by hand:
-//
-//   @bind var<storage> x: array<f32>;     gets the next binding, and is bound by its name
-//   @param rows: u32;                     becomes `p.rows`, a run-time value
+// Compiles each kernel once per set of settings.
 
 import sources from 'versus:kernels';
+import { RunError } from '../errors';
+import { type Linked, link } from './link';
 import { expand, type Line, type Settings } from './template';
 
-export interface Pipeline {
+export interface Pipeline extends Linked {
   id: number;
   handle: GPUComputePipeline;
   layout: GPUBindGroupLayout;
-  bindings: { name: string; writes: boolean }[];
-  params: { name: string; type: 'u32' | 'f32' }[];
   kernel: string;
   settings: Settings;
   lines: Line[];
-  code: string;
 }
+
+/** What a device does to every kernel. */
+export interface Linker {
+  /** What kernels that use subgroups are pinned to. */
+  subgroupSize?: number;
+  /** Under emulation, turns a GPU's WGSL into what the driver runs. */
+  translate?(code: string): string;
+}
+
+type Typed = Record<string, { dtype: string } | undefined>;
 
 /** Room for one dispatch's parameters, and the largest offset alignment that WebGPU allows an adapter to ask for. */
 export const PARAM_BYTES = 256;
@@ -33,42 +39,29 @@ export function defineKernel(name: string, source: string): string {
   return name;
 }
 
-function layoutOf(declaration: string, writes: boolean): Partial<GPUBindGroupLayoutEntry> {
-  return declaration.includes('texture_storage_2d')
-    ? {
-        storageTexture: {
-          format: 'rgba32float',
-          viewDimension: '2d-array',
-          access: writes ? 'write-only' : 'read-only',
-        },
-      }
-    : { buffer: { type: writes ? 'storage' : 'read-only-storage' } };
+function layoutOf({ texture, writes }: Linked['bindings'][number]): Partial<GPUBindGroupLayoutEntry> {
+  if (!texture) return { buffer: { type: writes ? 'storage' : 'read-only-storage' } };
+  const access = writes ? 'write-only' : 'read-only';
+  return { storageTexture: { format: 'rgba32float', viewDimension: '2d-array', access } };
 }
 
-function link(lines: Line[]) {
-  const bindings: Pipeline['bindings'] = [];
-  const params: Pipeline['params'] = [];
-  const entries: GPUBindGroupLayoutEntry[] = [{ binding: 0, visibility: COMPUTE, buffer: { hasDynamicOffset: true } }];
-  const linked = lines.map(({ text }) => {
-    const code = text.split('//')[0];
-    const param = /^\s*@param (\w+): (u32|f32);/.exec(code);
-    if (param) {
-      params.push({ name: param[1], type: param[2] === 'f32' ? 'f32' : 'u32' });
-      return '';
-    }
-    const bound = /^\s*@bind var(?:<.+?>)? (\w+):/.exec(code);
-    if (!bound) return code;
-    const writes = code.includes('write>');
-    const binding = bindings.push({ name: bound[1], writes });
-    entries.push({ binding, visibility: COMPUTE, ...layoutOf(code, writes) });
-    return code.replace('@bind', `@group(0) @binding(${binding})`);
-  });
-  const body = linked.join('\n');
-  const enables = (/\bf16\b/.test(body) ? 'enable f16; ' : '') + (/\bsubgroup/.test(body) ? 'enable subgroups; ' : '');
-  const fields = params.map(({ name, type }) => `${name}: ${type}`).join(', ') || 'unused: u32';
-  const code = `${enables}${body}\nstruct Params { ${fields} }\n@group(0) @binding(0) var<uniform> p: Params;\n`;
-  return { code, bindings, params, entries };
+/** A kernel would read another type's bits as its own. Only `vec4u`, the widest load, stands for any 16 bytes. */
+function assertTypes(kernel: string, { bindings }: Linked, typed: Typed): void {
+  for (const { name, element } of bindings) {
+    const given = typed[name]?.dtype;
+    const raw = element?.scalar === 'u32' && element.components === 4;
+    if (given && element && !raw && given !== element.scalar)
+      throw new TypeError(`${kernel}: the tensor ${name} must be ${element.scalar}, but is ${given}`);
+  }
 }
+
+/** A pipeline's WGSL as a GPU is given it, under a line that says what it was made from. */
+export const sourceOf = ({ kernel, settings, code }: Pipeline): string =>
+  `// ${kernel} ${JSON.stringify(settings)}\n${code.replace(/^\s*\n/gm, '')}`;
+
+/** Rewrites the position in a compile error as the line of the `.wgsl` file that it came from. */
+export const locate = (message: string, lines: Line[]): string =>
+  message.replace(/:(\d+):\d+ /g, (_, line) => `${lines[line - 1]?.origin}: `);
 
 /** Pipelines are found along a tree of their settings, which is several times faster than by a key made of them. */
 interface Branch {
@@ -80,54 +73,68 @@ const descend = ({ next }: Branch, key: unknown): Branch =>
   next.get(key) ?? (next.set(key, { next: new Map() }).get(key) as Branch);
 
 export class Pipelines {
-  private readonly compiled: Pipeline[] = [];
+  readonly compiled: Pipeline[] = [];
+  /** Hears of each new pipeline. */
+  onCompile: ((pipeline: Pipeline) => void) | undefined;
   private readonly root: Branch = { next: new Map() };
 
-  constructor(private readonly gpu: GPUDevice) {}
+  constructor(
+    private readonly gpu: GPUDevice,
+    private readonly linker: Linker,
+  ) {}
 
   get size(): number {
     return this.compiled.length;
   }
 
-  /** The WGSL of every pipeline so far, by a name for its file. */
-  sources(): [file: string, code: string][] {
-    return this.compiled.map(({ id, kernel, settings, code }) => [
-      `${kernel.replaceAll('/', '-')}-${id}.wgsl`,
-      `// ${kernel} ${JSON.stringify(settings)}\n${code.replace(/^\s*\n/gm, '')}`,
-    ]);
-  }
-
   /** The name of each binding in `typed` is a setting too: its type. */
-  get(kernel: string, settings: Settings, typed: Record<string, { dtype: string } | undefined>): Pipeline {
+  get(kernel: string, settings: Settings, typed: Typed): Pipeline {
     let branch = descend(this.root, kernel);
     for (const name in settings)
       if (settings[name] !== undefined) branch = descend(descend(branch, name), settings[name]);
     for (const name in typed) if (typed[name]) branch = descend(descend(branch, name), typed[name].dtype);
-    const types = () => Object.fromEntries(Object.entries(typed).map(([name, value]) => [name, value?.dtype]));
-    branch.pipeline ??= this.compile(kernel, { ...settings, ...types() });
+    branch.pipeline ??= this.compile(kernel, settings, typed);
     return branch.pipeline;
   }
 
-  /** Rewrites the position in a compile error as the line of the `.wgsl` file that it came from. */
+  /** Finds the source of an error, if it is one of compiling. */
   locate(message: string): string {
     const id = /ShaderModuleDescriptor "+\S+ #(\d+)/.exec(message)?.[1];
     const lines = this.compiled[Number(id)]?.lines;
-    return lines ? message.replace(/:(\d+):\d+ /g, (_, line) => `${lines[line - 1]?.origin}: `) : message;
+    return lines ? locate(message, lines) : message;
   }
 
-  private compile(kernel: string, settings: Settings): Pipeline {
+  private compile(kernel: string, given: Settings, typed: Typed): Pipeline {
+    const { subgroupSize, translate } = this.linker;
+    const types = Object.entries(typed).map(([name, value]) => [name, value?.dtype]);
+    const settings = { ...given, ...Object.fromEntries(types) };
     const id = this.compiled.length;
     const label = `${kernel} #${id}`;
     const lines = expand({ ...sources, ...defined }, kernel, settings);
-    const { code, bindings, params, entries } = link(lines);
+    const linked = link(lines, subgroupSize);
+    assertTypes(kernel, linked, typed);
+    const buffers = linked.bindings.filter(({ texture }) => !texture).length;
+    const most = this.gpu.limits.maxStorageBuffersPerShaderStage;
+    if (buffers > most)
+      throw new RunError(`${kernel} binds ${buffers} storage buffers, and this adapter allows ${most}.`);
+
+    const code = translate?.(linked.code) ?? linked.code;
+    const entries = [{ buffer: { hasDynamicOffset: true } }, ...linked.bindings.map(layoutOf)].map(
+      (entry, binding) => ({
+        binding,
+        visibility: COMPUTE,
+        ...entry,
+      }),
+    );
     const layout = this.gpu.createBindGroupLayout({ label, entries });
     const handle = this.gpu.createComputePipeline({
       label,
       layout: this.gpu.createPipelineLayout({ label, bindGroupLayouts: [layout] }),
       compute: { module: this.gpu.createShaderModule({ label, code }) },
     });
-    const pipeline = { id, handle, layout, bindings, params, kernel, settings, lines, code };
+    const pipeline = { id, handle, layout, kernel, settings, lines, ...linked };
     this.compiled.push(pipeline);
+    this.onCompile?.(pipeline);
     return pipeline;
   }
 }

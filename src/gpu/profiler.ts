@@ -6,6 +6,8 @@ import type { Device, Work } from './device';
 
 export interface Sample extends Work {
   kernel: string;
+  /** Its id, unless the work was a copy. */
+  pipeline?: number;
   /** Milliseconds on the GPU's clock. */
   start: number;
   ms: number;
@@ -18,7 +20,7 @@ export const total = (samples: readonly Sample[], key: 'ms' | 'flops' | 'bytes')
 const QUERIES = 4096;
 
 export class Profiler {
-  private readonly dispatches: ({ kernel: string } & Work)[] = [];
+  private readonly dispatches: Omit<Sample, 'start' | 'ms'>[] = [];
   private readonly querySets: GPUQuerySet[] = [];
 
   constructor(private readonly device: Device) {
@@ -31,8 +33,8 @@ export class Profiler {
     return this.dispatches.length;
   }
 
-  next(kernel: string, work: Work): GPUComputePassTimestampWrites {
-    const index = (2 * (this.dispatches.push({ kernel, ...work }) - 1)) % QUERIES;
+  next(kernel: string, work: Work, pipeline?: number): GPUComputePassTimestampWrites {
+    const index = (2 * (this.dispatches.push({ kernel, pipeline, ...work }) - 1)) % QUERIES;
     if (index === 0)
       this.querySets.push(this.device.gpu.createQuerySet({ label: 'profile', type: 'timestamp', count: QUERIES }));
     const querySet = this.querySets[this.querySets.length - 1];

@@ -16,9 +16,10 @@ export interface Line {
 
 function flatten(sources: Record<string, string>, name: string): Line[] {
   if (!(name in sources)) throw new Error(`There is no kernel named ${name}`);
+  const file = name.endsWith('.wgsl') ? name : `kernels/${name}.wgsl`;
   return sources[name].split(/\r?\n/).flatMap((text, index) => {
     const included = /^\s*#include "(.+)"/.exec(text);
-    return included ? flatten(sources, included[1]) : { text, origin: `kernels/${name}.wgsl:${index + 1}` };
+    return included ? flatten(sources, included[1]) : { text, origin: `${file}:${index + 1}` };
   });
 }
 

@@ -55,7 +55,6 @@ function sinusoids({ d_model: hidden, clamp_len: clamp }: Config, length: number
 interface Layout {
   sequences: Sequences;
   encodings: Tensor;
-  segments: Tensor;
 }
 
 function block(parameters: Parameters, name: string, config: Config): Block<Layout> {
@@ -74,10 +73,10 @@ function block(parameters: Parameters, name: string, config: Config): Block<Layo
   // q, k and v are each [inputs, outputs]. Interleaving their rows sets them side by side, for one product.
   const sideBySide = range(3 * hidden).map((row) => (row % 3) * hidden + Math.floor(row / 3));
 
-  return (input, { sequences, encodings, segments }, { random, rows }) => {
+  return (input, { sequences, encodings }, { random, rows }) => {
     const mask = () => random?.dropout(config.dropout);
     const qkv = matmul(input, cast(reshape(selectRows(stacked, sideBySide), [hidden, 3 * hidden]), dtype));
-    const relative = { keys: matmul(encodings, r), biases, segmentKeys, segments };
+    const relative = { keys: matmul(encodings, r), biases, segmentKeys };
     const mixed = attention(qkv, sequences, { heads, mask: mask(), relative }); // [tokens, hidden]
     const x = attentionNorm(matmul(selectRows(mixed, rows), o, { form: 'nt' }), {
       residual: selectRows(input, rows),
@@ -103,9 +102,8 @@ function build(parameters: Parameters, config: Config, frozen?: boolean): Model 
     const longest = lengths.reduce((a, b) => Math.max(a, b));
     const types = joined(batch.map(({ ids, types }) => types ?? ids.map(() => 0)));
     const layout = {
-      sequences: packSequences(device, lengths),
+      sequences: packSequences(device, lengths, types),
       encodings: drop(tensor(device, sinusoids(config, longest), [2 * longest - 1, config.d_model])),
-      segments: tensor(device, types, [types.length], 'u32'),
     };
     return drop(
       throughBlocks(

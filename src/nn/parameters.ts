@@ -125,7 +125,7 @@ export class Parameters {
     const whole = [parts.length * shape[0], ...(shape.length > 1 ? [product(shape.slice(1))] : [])];
     const pretrained = this.declaringPretrained && role !== 'down' && role !== 'up';
     const fromBase = pretrained && this.lora !== undefined;
-    const { arena, start } = this.reserve(product(whole), role, this.trainable && !frozen && !fromBase);
+    const { arena, start } = this.reserve(product(whole), role, this.trainable && !frozen && !fromBase, fromBase);
     this.slots.push(
       ...parts.map((name, i) => ({
         name,
@@ -203,10 +203,11 @@ export class Parameters {
     for (const { blocks } of this.arenas) for (const block of Object.values(blocks)) block?.release();
   }
 
-  private reserve(count: number, role: Role, grad: boolean): { arena: Arena; start: number } {
+  private reserve(count: number, role: Role, grad: boolean, fromBase: boolean): { arena: Arena; start: number } {
     const decays = role !== 'gain' && role !== 'bias';
     const half = decays && role !== 'table' && this.precision === 'f16';
-    const kind = `${decays} ${half} ${grad}`;
+    // Merging reads LoRA's matrices as it writes the base model's, which takes two buffers.
+    const kind = `${decays} ${half} ${grad} ${fromBase}`;
     const open = this.growing.get(kind);
     const start = open?.reserve(count);
     if (open && start !== undefined) return { arena: open, start };

@@ -10,5 +10,6 @@ export { designOf } from '../tasks/cort/settings';
 export { TASKS } from '../tasks/run';
 export { f1Of, share } from '../train/metrics';
 export { Schedule } from '../train/schedule';
-export { adapterOf, createInstance, restingWait } from './dawn';
+export { adapterOf, createInstance } from './dawn';
 export { splitRows } from './paper-run';
+export { waitFor } from './wait';

@@ -74,8 +74,7 @@ export const coldStart = (small: Folder): Benchmark => ({
         'predict',
         store.name,
         join(store.name, 'row.jsonl'),
-        '--device',
-        device.name,
+        ...(device.emulates ? ['--emulate', device.emulates] : ['--device', device.name]),
         '--precision',
         precision,
       ];

@@ -1,13 +1,19 @@
-import { isCpu } from '../gpu/choice';
+import { isCpu } from '../gpu/adapter';
 import { Device } from '../gpu/device';
-import { findAdapters, pickAdapter, requestAdapter, restingWait, togglesFor } from './dawn';
+import { emulatedNamed } from '../gpu/emulate/emulate';
+import { bringForward, findAdapters, pickAdapter } from './adapters';
+import { requestAdapter, togglesFor } from './dawn';
 import { tuningOf } from './findings';
 import type { Note } from './note';
+import { saveSource } from './sources';
 import { tryTensorCores } from './trial';
+import { waitFor } from './wait';
 
 export interface DeviceOptions {
   /** `cpu`, a number from `versus devices`, or part of a name. By default `VERSUS_DEVICE`, or else the fastest adapter. */
   device?: string;
+  /** `nvidia`, `amd`, `apple`, `intel` or `minimum`: runs that GPU's kernels on a CPU driver. By default `VERSUS_EMULATE`. */
+  emulate?: string;
   /** Turns Dawn's experimental features on without trying them first. */
   experimental?: boolean;
   /** Whether to use what `versus tune` found for the adapter, if it has been run. */
@@ -19,22 +25,31 @@ export interface DeviceOptions {
 /** Opens an adapter with the best kernels that are known to work on it. */
 export async function openDevice({
   device = process.env.VERSUS_DEVICE,
+  emulate: gpu = process.env.VERSUS_EMULATE,
   experimental = false,
   tuned = true,
   onNote = () => {},
 }: DeviceOptions = {}): Promise<Device> {
-  const wanted = device?.toLowerCase();
-  const name = pickAdapter(await findAdapters(wanted === 'cpu', onNote), wanted);
+  const emulate = gpu ? emulatedNamed(gpu) : undefined;
+  const wanted = device?.toLowerCase() || (emulate && 'cpu');
+  const names = await findAdapters(wanted === 'cpu', onNote);
+  const name = pickAdapter(names, wanted);
+  await bringForward(name, names);
   const adapter = await requestAdapter(name, experimental);
-  const cpu = isCpu(adapter.info);
-  const verdict = cpu ? undefined : await tryTensorCores(name, adapter.info.description, onNote);
+  const cpu = isCpu(adapter);
+  const verdict = cpu || emulate ? undefined : await tryTensorCores(name, adapter.info.description, onNote);
   const host = {
     name,
-    wait: cpu ? restingWait : undefined,
+    emulate,
+    wait: waitFor({ cpu: cpu && !emulate }),
     toggles: togglesFor(experimental || Boolean(verdict?.sound)),
   };
   const opened = await Device.request(verdict?.sound ? await requestAdapter(name, true) : adapter, host);
-  if (verdict && verdict.speedup > 1) opened.kernels.matmul = 'tensor';
+  // An emulated GPU cannot be timed, so its trial counts as won.
+  const faster = emulate || (verdict && verdict.speedup > 1);
+  if (faster && opened.kernels.tiles.tensor) opened.kernels.matmul = 'tensor';
   if (tuned) opened.kernels = (await tuningOf(opened).read()) ?? opened.kernels;
+  const { VERSUS_WGSL_DIR: folder } = process.env;
+  if (folder) opened.pipelines.onCompile = (pipeline) => saveSource(folder, pipeline);
   return opened;
 }

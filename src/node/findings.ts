@@ -1,8 +1,9 @@
-// Caches what has been found out about an adapter. A finding holds for one adapter, driver and kernel source.
+// Caches what has been found out about an adapter. A finding holds for one adapter, driver, Dawn and kernel source.
 
 import { join } from 'node:path';
 import sources from 'versus:kernels';
 import type { z } from 'zod';
+import { dependencies } from '../../package.json';
 import { InputError } from '../errors';
 import { formatJson, readJson, sha256 } from '../formats/files';
 import { KernelChoice } from '../gpu/choice';
@@ -17,7 +18,7 @@ export function findingAbout<Schema extends z.ZodType>(
   folder: string,
 ) {
   const cache = diskStore(folder);
-  const file = async () => `${await sha256(JSON.stringify([adapter, driver, sources]))}.json`;
+  const file = async () => `${await sha256(JSON.stringify([adapter, driver, dependencies.webgpu, sources]))}.json`;
   return {
     path: async () => join(folder, await file()),
     /** A damaged file counts as none. */

@@ -1,11 +1,11 @@
 // Mesa's CPU driver for Vulkan: installing conda-forge's build without root, and setting it up for this processor.
 
 import { execFile } from 'node:child_process';
-import { existsSync, mkdirSync, readdirSync, readFileSync } from 'node:fs';
-import { mkdir, mkdtemp, rm, symlink } from 'node:fs/promises';
-import { basename, join } from 'node:path';
+import { mkdirSync, readdirSync, readFileSync } from 'node:fs';
+import { join } from 'node:path';
 import { promisify } from 'node:util';
 import { RunError } from '../errors';
+import { installOnce } from './install';
 import type { Note } from './note';
 import { cachePath } from './paths';
 
@@ -51,22 +51,7 @@ async function runInstaller(prefix: string, note: Note): Promise<void> {
 
 /** Installs lavapipe unless it is in the cache. Returns the Vulkan loader and the driver's manifest. */
 export async function ensureLavapipe(note: Note): Promise<{ loader: string; manifest: string }> {
-  // A conda prefix cannot be moved. So it is built under a name of its own, and a link then marks it as complete.
-  const link = cachePath('lavapipe');
-  const loader = join(link, 'lib', 'libvulkan.so.1');
-  if (!existsSync(loader)) {
-    await mkdir(cachePath(), { recursive: true });
-    await rm(link, { recursive: true, force: true });
-    const home = await mkdtemp(`${link}-`);
-    try {
-      await runInstaller(join(home, 'env'), note);
-      await symlink(join(basename(home), 'env'), link);
-    } catch (error) {
-      await rm(home, { recursive: true, force: true });
-      // Another process may have finished first.
-      if (!existsSync(loader)) throw error;
-    }
-  }
+  const link = await installOnce(cachePath('lavapipe'), (prefix) => runInstaller(prefix, note));
   const manifests = join(link, 'share', 'vulkan', 'icd.d');
-  return { loader, manifest: join(manifests, readdirSync(manifests)[0]) };
+  return { loader: join(link, 'lib', 'libvulkan.so.1'), manifest: join(manifests, readdirSync(manifests)[0]) };
 }

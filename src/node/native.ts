@@ -47,18 +47,25 @@ export function keepDeviceMemoryOffDisk(): void {
   }
 }
 
-/** Dawn writes harmless warnings straight to file descriptor 2 while it looks for adapters, and has no switch for them. */
-export function withoutStderr<Result>(work: () => Result): Result {
-  if (process.platform !== 'linux' || process.env.VERSUS_DEBUG) return work();
+/** Sends what native code prints during `work`, to standard output or error, to a file. */
+export function printingTo<Result>(path: string, work: () => Result): Result {
   const libc = koffi().load('libc.so.6');
   const redirect = libc.func('int dup2(int, int)');
-  const [stderr, nowhere] = [libc.func('int dup(int)')(2), openSync('/dev/null', 'w')];
-  redirect(nowhere, 2);
+  const file = openSync(path, 'w');
+  const streams = [1, 2].map((descriptor) => ({ descriptor, saved: libc.func('int dup(int)')(descriptor) }));
+  for (const { descriptor } of streams) redirect(file, descriptor);
   try {
     return work();
   } finally {
-    redirect(stderr, 2);
-    closeSync(stderr);
-    closeSync(nowhere);
+    libc.func('int fflush(void *)')(null);
+    for (const { descriptor, saved } of streams) {
+      redirect(saved, descriptor);
+      closeSync(saved);
+    }
+    closeSync(file);
   }
 }
+
+/** Dawn prints harmless warnings while it looks for adapters, and has no switch for them. */
+export const quietly = <Result>(work: () => Result): Result =>
+  process.platform !== 'linux' || process.env.VERSUS_DEBUG ? work() : printingTo('/dev/null', work);

@@ -1,17 +1,21 @@
-// The child process of trial.ts. It prints a verdict, or fails.
+// The child process of trial.ts. It prints a verdict, or fails if it cannot reach one.
 
 import { scope } from '../autograd/tape';
 import { drawInputs, uploadInputs } from '../bench/case';
 import { forwardProduct, type ProductShape } from '../bench/cases/matmul';
-import { benchCase } from '../bench/measure';
+import { checkCase } from '../bench/check';
+import { fastestWallMs } from '../bench/measure';
 import { RunError } from '../errors';
+import { isCpuName } from '../gpu/adapter';
 import type { MatmulVariant } from '../gpu/choice';
 import { Device, type Precision } from '../gpu/device';
+import { OUT_OF_MEMORY } from '../gpu/pool';
 import { Random } from '../nn/random';
 import { largestMagnitude } from '../numbers';
 import { cast } from '../ops/combine';
 import { FORMS, type Form, matmul } from '../ops/matmul';
-import { findAdapters, isCpuName, requestAdapter } from './dawn';
+import { findAdapters } from './adapters';
+import { requestAdapter } from './dawn';
 import type { Verdict } from './trial';
 
 /** Ragged edges, then vector loads with K split. */
@@ -39,17 +43,37 @@ async function assertAgrees(device: Device, form: Form, shape: ProductShape, dty
   if (!(error <= TOLERANCES[dtype] * largestMagnitude(want))) throw new RunError(`${one.name} is off by ${error}`);
 }
 
-async function trial(name: string): Promise<Verdict> {
-  await findAdapters(isCpuName(name), () => {});
-  const device = await Device.request(await requestAdapter(name, true));
-  if (!device.kernels.tiles.tensor) return { sound: true, speedup: 0 };
+async function check(device: Device): Promise<void> {
+  // Two kernels also agree on a device that computes nothing, so the portable one must match float64 first.
+  await checkCase(device, forwardProduct('nt', SHAPES[0]), { sampled: true });
+  if (!device.kernels.tiles.tensor) return;
   for (const form of FORMS)
     for (const shape of SHAPES)
       for (const dtype of ['f32', 'f16'] as const) await assertAgrees(device, form, shape, dtype);
+}
+
+async function speedupOf(device: Device): Promise<number> {
   device.kernels.matmul = 'tensor';
   const timed = forwardProduct('nt', device.cpu ? [128, 128, 128] : [1024, 3072, 768]);
-  const ms = async (precision: Precision) => (await benchCase(device, timed, { precision })).forward.ms;
-  return { sound: true, speedup: (await ms('f32')) / (await ms('f16')) };
+  const ms = (precision: Precision) => {
+    const inputs = uploadInputs(device, timed, drawInputs(timed, new Random('trial'), precision), precision);
+    return fastestWallMs(device, () => timed.run(...inputs));
+  };
+  return (await ms('f32')) / (await ms('f16'));
+}
+
+async function trial(name: string): Promise<Verdict> {
+  await findAdapters(isCpuName(name), () => {});
+  const device = await Device.request(await requestAdapter(name, true));
+  try {
+    await check(device);
+  } catch (error) {
+    // Another process can fill the GPU, or have it reset.
+    const passing = !(error instanceof RunError) || error.message === OUT_OF_MEMORY || !(await device.recover());
+    if (passing) throw error;
+    return { sound: false, speedup: 0, fault: error.message.split('\n')[0] };
+  }
+  return { sound: true, speedup: device.kernels.tiles.tensor ? await speedupOf(device) : 0 };
 }
 
 try {

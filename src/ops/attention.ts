@@ -3,7 +3,7 @@ import { type Tensor, tensor } from '../autograd/tensor';
 import type { Device } from '../gpu/device';
 import { ceilDiv, joined, offsetsOf, range, sum } from '../numbers';
 import { sumColumns } from './columns';
-import { type Dropout, dropoutParams, writeGradient } from './combine';
+import { type Dropout, dropoutParams, reshape, writeGradient } from './combine';
 import { embedding } from './embedding';
 import {
   assertShapes,
@@ -12,7 +12,6 @@ import {
   rowLimits,
   rowsOf,
   type Span,
-  sameShape,
   type Tensors,
   tooLarge,
   vectorFor,
@@ -26,18 +25,23 @@ export interface Sequences {
   /** The same for the tiles of tokens that workgroups take, which `tiles` describes. */
   tileOffsets: number[];
   tiles: Tensor;
+  /** If the tokens have segment ids, where in `tiles` those start. */
+  firstSegment?: number;
 }
 
 const tokensPerTile = ({ kernels }: Device) => kernels.lanes / kernels.headLanes;
 
-export function packSequences(device: Device, lengths: readonly number[]): Sequences {
+/** Relative attention needs `segments`, an id for each token. */
+export function packSequences(device: Device, lengths: readonly number[], segments?: readonly number[]): Sequences {
   const size = tokensPerTile(device);
   const offsets = offsetsOf(lengths);
   const counts = lengths.map((length) => ceilDiv(length, size));
   const table = joined(
     joined(counts.map((count, i) => range(count).map((tile) => [offsets[i], lengths[i], tile * size]))),
   );
-  return { lengths, offsets, tileOffsets: offsetsOf(counts), tiles: tensor(device, table, [table.length], 'u32') };
+  const values = segments ? table.concat(segments) : table;
+  const tiles = tensor(device, values, [values.length], 'u32');
+  return { lengths, offsets, tileOffsets: offsetsOf(counts), tiles, firstSegment: segments && table.length };
 }
 
 /** Runs of whole sequences whose tokens fit a binding in each tensor. A run's tokens start where a binding can. */
@@ -63,30 +67,27 @@ export interface RelativeTerms {
   biases: Tensor;
   /** f32, 2 · hidden values: the keys for "same segment" and "another segment". */
   segmentKeys: Tensor;
-  /** u32 [tokens] */
-  segments: Tensor;
 }
 
-/** Gives each sequence its own copy of the distances' keys, so that each copy's gradient has one owner. */
-function distancesOf(
-  qkv: Tensor,
-  { lengths }: Sequences,
-  { keys, biases, segmentKeys, segments }: RelativeTerms,
-): Tensor {
+/** The relative terms as the kernels take them. */
+function bindRelative(qkv: Tensor, { lengths, tiles, firstSegment }: Sequences, relative: RelativeTerms) {
+  const { keys, biases, segmentKeys } = relative;
   const [hidden, zero] = [qkv.width / 3, (keys.shape[0] - 1) / 2];
   const agrees = keys.width === hidden && Number.isInteger(zero) && lengths.every((length) => length <= zero + 1);
   const sized =
-    biases.size === 3 * hidden && segmentKeys.size === 2 * hidden && sameShape(segments.shape, [qkv.shape[0]]);
-  assertShapes('attention', agrees && sized, 'the relative terms must fit the tokens', {
-    qkv,
-    keys,
-    biases,
-    segmentKeys,
-    segments,
-  });
+    biases.size === 3 * hidden && segmentKeys.size === 2 * hidden && firstSegment === tiles.size - qkv.shape[0];
+  const rule = 'the relative terms must fit the tokens, each of which needs a segment id';
+  assertShapes('attention', agrees && sized, rule, { qkv, ...relative });
   // Position 0 has no distance 0 - length, and never reads what stands for it.
   const ids = lengths.flatMap((length) => range(length).flatMap((c) => [zero + c, c ? zero + c - length : zero]));
-  return embedding({ table: keys, ids });
+  return {
+    // Each sequence gets its own copy of the keys, so that each copy's gradient has one owner.
+    distances: embedding({ table: keys, ids }),
+    terms: embedding(
+      { table: reshape(biases, [3, hidden]), ids: [0, 1, 2, null, null], sparse: true },
+      { table: reshape(segmentKeys, [2, hidden]), ids: [null, null, null, 0, 1], sparse: true },
+    ),
+  };
 }
 
 export interface AttentionOptions {
@@ -104,7 +105,7 @@ export function attention(
   { heads, causal = false, mask, relative }: AttentionOptions,
 ): Tensor {
   const { device } = qkv;
-  const { lengths, offsets, tileOffsets, tiles } = sequences;
+  const { lengths, offsets, tileOffsets, tiles, firstSegment = 0 } = sequences;
   const [tokens, HEAD_SIZE] = [offsets[lengths.length], qkv.width / 3 / heads];
   const agrees = qkv.shape.length === 2 && qkv.shape[0] === tokens && Number.isInteger(HEAD_SIZE);
   assertShapes('attention', agrees, `qkv must be [${tokens}, 3 · ${heads} heads · head size]`, { qkv });
@@ -119,36 +120,41 @@ export function attention(
     CAUSAL: causal,
     DROPOUT: Boolean(mask?.rate),
   };
-  const { biases, segmentKeys, segments } = relative ?? {};
-  const distances = relative && distancesOf(qkv, sequences, relative);
+  const { distances, terms } = (relative && bindRelative(qkv, sequences, relative)) ?? {};
   const byToken = (value?: Tensor) => value?.view([tokens, value.size / tokens]);
   const run = (kernel: string, products: number, own: Tensors, OWNER?: string) => {
-    const split = { qkv, distances: byToken(distances), segments, ...own };
+    const split = { qkv, distances: byToken(distances), y: undefined, ...own };
     for (const { from, to, tokens } of runsOf(device, sequences, present(Object.values(split)))) {
       const pairs = sum(lengths.slice(from, to).map((length) => length ** 2)) / (causal ? 2 : 1);
       launch(device, kernel, (tileOffsets[to] - tileOffsets[from]) * heads, {
         settings: { OWNER, ...settings },
-        tensors: { tiles, biases, segment_keys: segmentKeys, ...rowsOf(split, tokens) },
-        params: { heads, first: tokens.first, first_tile: tileOffsets[from], ...dropoutParams(mask) },
+        tensors: { tiles, terms, ...rowsOf(split, tokens) },
+        params: {
+          heads,
+          first: tokens.first,
+          first_tile: tileOffsets[from],
+          first_segment: firstSegment + tokens.first,
+          ...dropoutParams(mask),
+        },
         shape: qkv.shape,
         flops: 2 * products * heads * HEAD_SIZE * pairs,
       });
     }
   };
 
-  const inputs = [qkv, distances, biases, segmentKeys];
+  const inputs = [qkv, distances, terms];
   const y = qkv.like([tokens, qkv.width / 3]);
-  const stats = isRecorded(...inputs) ? qkv.like([tokens, heads, 2], 'f32') : undefined;
+  const stats = isRecorded(...inputs) ? qkv.like([tokens, heads, 3], 'f32') : undefined;
   run('attention/forward', 2, { y, stats });
   return record(y, inputs, (dy) => {
-    const shared = { dy, stats, delta: qkv.like([tokens, heads], 'f32') };
-    const [dbiases, dsegment_keys] = [biases, segmentKeys].map((input) => input?.like([tokens, input.size]));
+    const shared = { dy, stats };
+    const dterms = terms?.like([tokens, terms.size]);
+    if (relative) run('attention/backward', 0, { y, ...shared }, 'delta');
     writeGradient(qkv, (dqkv) => {
-      run('attention/backward', 3, { dqkv, y, dbiases, dsegment_keys, ...shared }, 'query');
+      run('attention/backward', 3, { dqkv, y: relative ? undefined : y, dterms, ...shared }, 'query');
       run('attention/backward', 4, { dqkv, ...shared }, 'key');
     });
-    if (dbiases && biases?.requiresGrad) sumColumns(dbiases, gradientOf(biases));
-    if (dsegment_keys && segmentKeys?.requiresGrad) sumColumns(dsegment_keys, gradientOf(segmentKeys));
+    if (dterms && terms?.requiresGrad) sumColumns(dterms, gradientOf(terms));
     if (!distances?.requiresGrad) return;
     writeGradient(distances, (target) =>
       run('attention/backward', 3, { ddistances: byToken(target), ...shared }, 'distance'),

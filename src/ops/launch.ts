@@ -6,6 +6,7 @@
 import { bytesOf, formatShape, type Shape, type Tensor } from '../autograd/tensor';
 import { RunError } from '../errors';
 import type { Device } from '../gpu/device';
+import type { Pipeline } from '../gpu/pipelines';
 import type { Allocation } from '../gpu/pool';
 import type { Groups, Resource } from '../gpu/stream';
 import type { Settings } from '../gpu/template';
@@ -64,6 +65,45 @@ function resourceOf({ device, block, offset, bytes }: Tensor): Resource {
   return { buffer, offset, size: Math.max(size, roundUp(bytes, 4)) };
 }
 
+/** WebGPU would refuse these later, with no tensor's name, and every read after that would fail. */
+export function assertBindable(op: string, device: Device, name: string, value: Tensor): void {
+  if (value.device !== device) throw new RangeError(`${op}: the tensor ${name} is on another device`);
+  if (value.offset % device.alignment)
+    throw new RangeError(
+      `${op}: the tensor ${name} starts at byte ${value.offset} of its buffer, and this adapter binds only multiples of ${device.alignment}`,
+    );
+}
+
+/** Within a dispatch, WebGPU lets a buffer be read or written but not both, even in different places. */
+export function assertApart(
+  op: string,
+  name: string,
+  written: Tensor,
+  otherName: string,
+  other: Tensor,
+  writes: boolean,
+): void {
+  if (written.block !== other.block) return;
+  const overlaps = written.offset < other.offset + other.bytes && other.offset < written.offset + written.bytes;
+  if (writes && !overlaps) return;
+  throw new RangeError(
+    `${op}: the tensor ${name} is written, so it cannot share ${writes ? 'memory' : 'a buffer'} with ${otherName}`,
+  );
+}
+
+function assertBindings(device: Device, { kernel, bindings }: Pipeline, tensors: Tensors): void {
+  for (const binding of bindings) {
+    const value = tensors[binding.name];
+    if (!value) continue;
+    assertBindable(kernel, device, binding.name, value);
+    if (!binding.writes) continue;
+    for (const { name, writes } of bindings) {
+      const other = name !== binding.name && tensors[name];
+      if (other) assertApart(kernel, binding.name, value, name, other, writes);
+    }
+  }
+}
+
 export function launch(device: Device, kernel: string, groups: Groups, options: Launch): void {
   if (!groups) return;
   const { settings = {}, tensors = {}, textures = {}, params = {} } = options;
@@ -73,7 +113,9 @@ export function launch(device: Device, kernel: string, groups: Groups, options: 
     if (name in textures) return { texture: textures[name] };
     throw new Error(`${kernel} needs the tensor ${name}`);
   };
-  device.dispatch(device.pipelines.get(kernel, settings, tensors), groups, resource, params, () => {
+  const pipeline = device.pipelines.get(kernel, settings, tensors);
+  assertBindings(device, pipeline, tensors);
+  device.dispatch(pipeline, groups, resource, params, () => {
     const bound = present(Object.values(tensors));
     const { shape = bound[0].shape, flops = 0, bytes = sum(bound.map((value) => value.bytes)) } = options;
     return { shape: shape.join('x'), flops, bytes };

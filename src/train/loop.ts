@@ -2,6 +2,7 @@
 
 import { RunError } from '../errors';
 import type { Store } from '../formats/files';
+import { isCpu } from '../gpu/adapter';
 import { weightsByName } from '../models/checkpoint';
 import { AdamW } from '../nn/adamw';
 import { sum } from '../numbers';
@@ -113,7 +114,7 @@ export class Loop<S extends TrainSettings, R extends Row, E extends Example, Pre
     result.catch(() => {});
     this.pending.push({ step, tokens, result });
     // A GPU works on one step while the host records the next. A CPU driver has no idle time to fill.
-    await this.logAllBut(device.cpu || device.stepRunner ? 0 : 1);
+    await this.logAllBut(isCpu(device.adapter) || device.stepRunner ? 0 : 1);
   }
 
   private async logAllBut(unfinished: number): Promise<void> {

@@ -77,10 +77,12 @@ export function relativeAttentionCase(lengths: readonly number[], options: Heads
       { shape: [3, hidden], f32: true, fill },
       { shape: [2, hidden], f32: true, fill },
     ],
-    run: (qkv, keys, biases, segmentKeys) => {
-      const relative = { keys, biases, segmentKeys, segments: qkv.like([tokens], 'u32').write(segments) };
-      return attention(qkv, packSequences(qkv.device, lengths), { heads, mask, relative });
-    },
+    run: (qkv, keys, biases, segmentKeys) =>
+      attention(qkv, packSequences(qkv.device, lengths, segments), {
+        heads,
+        mask,
+        relative: { keys, biases, segmentKeys },
+      }),
     want: (qkv, keys, biases, segmentKeys) => {
       const part = partsOf(qkv, options);
       return attend(qkv, lengths, options, (query, key, head) => {

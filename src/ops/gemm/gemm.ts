@@ -6,7 +6,7 @@ import type { Device, Precision } from '../../gpu/device';
 import { MAX_STRIPS_EXTENT } from '../../gpu/strips';
 import { combineInto } from '../combine';
 import { type Activation, geluInto } from '../gelu';
-import { rowsOf, type Span, spansOf, vectorFor } from '../launch';
+import { assertApart, assertBindable, rowsOf, type Span, spansOf, vectorFor } from '../launch';
 import { LONGEST_PANEL, onPanels } from './panels';
 import { NO_EPILOGUE, type Operand, runLength, type Window } from './piece';
 import { onRegisters } from './registers';
@@ -43,9 +43,17 @@ export function choiceFor(
   return choice.matmul === 'tensor' && precision === 'f32' ? { ...choice, matmul: 'tiled' } : choice;
 }
 
+/** A CPU driver's variants copy their operands first, and so would accept what the one dispatch of a GPU's cannot. */
+function assertOperand(c: Tensor, name: string, operand: Tensor): void {
+  assertBindable('matmul', c.device, name, operand);
+  assertApart('matmul', 'c', c, name, operand, false);
+}
+
 export function gemm(c: Tensor, a: Operand, b: Operand, epilogue: Epilogue = {}): Tensor {
   const { device } = c;
   const { bias, activation, before, residual } = epilogue;
+  assertOperand(c, 'a', a.matrix);
+  assertOperand(c, 'b', b.matrix);
   const form = (a.alongK ? 'n' : 't') + (b.alongK ? 't' : 'n');
   const precision = a.matrix.dtype === 'f16' || b.matrix.dtype === 'f16' ? 'f16' : 'f32';
   const choice = choiceFor(device, form, precision, c.shape[0], c.width);

@@ -1,0 +1,86 @@
+// What `inspect` compiles: the pipelines that benchmarks launch, or a user's own WGSL.
+
+import sources from 'versus:kernels';
+import { InputError } from '../../errors';
+import { pinnedSubgroupSize } from '../../gpu/adapter';
+import type { MatmulVariant } from '../../gpu/choice';
+import type { Device, Precision } from '../../gpu/device';
+import { link } from '../../gpu/link';
+import { expand, type Line, type Settings } from '../../gpu/template';
+import { type Benchmark, useVariant } from '../benchmark';
+
+export interface Subject {
+  /** The benchmark's, or the file's. */
+  name: string;
+  precision: Precision;
+  variant: string;
+  /** The file in kernels/, or the entry point in a user's file. */
+  kernel: string;
+  settings: Settings;
+  code: string;
+  /** Where each line of `code` came from. */
+  lines: Line[];
+  entryPoint?: string;
+  layout?: GPUBindGroupLayout;
+}
+
+export interface Selection {
+  filter: string;
+  shape?: number[];
+  precision?: Precision;
+  variant?: MatmulVariant;
+}
+
+/** The first layer and the last differ from the others in what they launch. */
+const LAYERS = 3;
+
+/** By default f32 and, if there are tensor cores, f16 on those: the two ways in which training can run. */
+function precisionsOf({ kernels }: Device, { precision, variant }: Selection): Precision[] {
+  if (precision) return [precision];
+  if (variant) return [variant === 'tensor' ? 'f16' : 'f32'];
+  return kernels.tiles.tensor ? ['f32', 'f16'] : ['f32'];
+}
+
+/** Each distinct pipeline of each benchmark. */
+export async function benchmarkSubjects(device: Device, benchmarks: Benchmark[], selection: Selection) {
+  const subjects = new Map<string, Subject>();
+  for (const benchmark of benchmarks) {
+    const shapes = selection.shape ? [selection.shape] : benchmark.shapes(device).slice(0, benchmark.modelShapes ?? 1);
+    for (const precision of precisionsOf(device, selection)) {
+      const usual = precision === 'f16' && device.kernels.tiles.tensor ? 'tensor' : 'tiled';
+      const context = { device, precision: useVariant(device, selection.variant ?? usual, precision), layers: LAYERS };
+      for (const shape of shapes)
+        for (const { name, variant, samples } of (await benchmark.launches?.(context, shape)) ?? []) {
+          for (const { pipeline } of samples) {
+            if (pipeline === undefined || !name.includes(selection.filter)) continue;
+            const { kernel, settings, code, lines, layout } = device.pipelines.compiled[pipeline];
+            const key = `${name} ${precision} ${code}`;
+            if (!subjects.has(key))
+              subjects.set(key, { name, precision, variant, kernel, settings, code, lines, layout });
+          }
+        }
+    }
+    device.pool.trim();
+  }
+  return [...subjects.values()];
+}
+
+/** One for each entry point. The file is plain WGSL, or a template like our own kernels, which takes `settings`. */
+export function fileSubjects(device: Device, name: string, source: string, settings: Settings): Subject[] {
+  const isTemplate = /^\s*(#[a-z]|@bind |@param )|\{\{.+\}\}/m.test(source);
+  let lines = source.split('\n').map((text, index) => ({ text, origin: `${name}:${index + 1}` }));
+  if (isTemplate) {
+    try {
+      lines = expand({ ...sources, [name]: source }, name, settings);
+    } catch (error) {
+      throw new InputError(`${(error as Error).message}. A template takes its settings from --set KEY=VALUE.`);
+    }
+  }
+  const code = isTemplate ? link(lines, pinnedSubgroupSize(device.adapter)).code : source;
+  const statements = code.replace(/\/\/.*|\/\*[\s\S]*?\*\//g, '');
+  const entryPoints = [...statements.matchAll(/@compute\b[^{]*?\bfn\s+(\w+)/g)].map(([, entryPoint]) => entryPoint);
+  if (!entryPoints.length) throw new InputError(`${name} has no @compute entry point.`);
+  const precision = /\bf16\b/.test(statements) ? 'f16' : 'f32';
+  const variant = statements.includes('subgroup_matrix') ? 'tensor' : '';
+  return entryPoints.map((kernel) => ({ name, precision, variant, kernel, entryPoint: kernel, settings, code, lines }));
+}
