@@ -1,5 +1,6 @@
 // Everything worth knowing about an adapter, in one JSON file, with no network and in under ten minutes: op tests on every
-// variant, parity with PyTorch, tuning, our benchmarks and PyTorch's. Needs `npm ci`, or its packages and a build.
+// variant, parity with PyTorch, every command on tiny models, tuning, our benchmarks and PyTorch's. Needs `npm ci`, or its
+// packages and a build.
 //
 //   node bench/hardware.mjs [FILE]
 
@@ -68,9 +69,17 @@ if (adapter) {
     '--peers',
     'pytorch',
   ];
-  await stage('tests', reserve(330, 450), ['test/run.mjs', 'ops/', 'models/parity'], lines);
-  await stage('tune', reserve(220, 300), versus('tune', ...small('wide')));
-  await stage('kernels', reserve(100, 210), versus('bench', 'kernels'));
+  // A CPU driver runs the commands on an emulated GPU, and its ops at one width.
+  const [ops, commands] = adapter.cpu ? ['ops/ops at 256', 'commands on minimum'] : ['ops/ops', 'gpus/commands'];
+  await stage(
+    'tests',
+    reserve(390, 470),
+    ['test/run.mjs', ops, 'ops/tensor', 'ops/limits', 'ops/crf', 'models/parity'],
+    lines,
+  );
+  await stage('commands', reserve(300, 360), ['test/run.mjs', commands], lines);
+  await stage('tune', reserve(220, 270), versus('tune', ...small('wide')));
+  await stage('kernels', reserve(100, 200), versus('bench', 'kernels'));
   await stage('models', reserve(50, 160), versus('bench', 'models', ...small('--layers', '1')));
   await stage('pytorch', reserve(0, 90), pytorch(...small('step', 'inference', '--shape', '4x32')), jsonLines);
   if (!adapter.cpu)

@@ -1,6 +1,7 @@
 // Builds everything, makes sure that there is an adapter, and runs each test file in a process of its own.
 //
-//   npm test [-- PART_OF_A_FILE_NAME ...]
+//   npm test [-- PART_OF_A_JOB_NAME ...]
+//   npm test -- --slow          the jobs that a plain run leaves out
 
 import { execFileSync, spawn } from 'node:child_process';
 import { readdirSync } from 'node:fs';
@@ -28,23 +29,36 @@ try {
 }
 console.log(`Adapter: ${adapter.name}${adapter.cpu ? ', a CPU driver' : ''}`);
 
-/** lavapipe's vector width sets its subgroup size. Its subgroup matrices work only at 256 bits. */
-function widthsFor(name) {
-  if (!adapter.name.startsWith('llvmpipe')) return [undefined];
-  return { 'ops/ops': ['128', '256', '512'], 'ops/tensor-cores': ['256'] }[name] ?? [undefined];
-}
+const lavapipe = adapter.name.startsWith('llvmpipe');
+const atWidth = (bits, slow) => ({ label: `at ${bits} bits`, env: { LP_NATIVE_VECTOR_WIDTH: String(bits) }, slow });
+const emulating = (gpu, slow) => ({ label: `on ${gpu}`, env: { VERSUS_EMULATE: gpu }, slow });
+const GPUS = ['nvidia', 'amd', 'apple', 'intel'];
 
-const filters = process.argv.slice(2);
+/** The files that do not simply run once. lavapipe's vector width sets its subgroup size, and its matrices need 256 bits. */
+const JOBS = {
+  ...(lavapipe && {
+    'ops/ops': [atWidth(256), atWidth(128, true), atWidth(512, true)],
+    'ops/tensor-cores': [atWidth(256)],
+    'gpus/commands': [emulating('minimum'), ...GPUS.map((gpu) => emulating(gpu, true))],
+  }),
+  'gpus/ops': lavapipe ? GPUS.map((gpu) => emulating(gpu, true)) : [],
+  'gpus/emulation': lavapipe ? [{}] : [],
+  'gpus/inspect': [{ slow: true }],
+  'gpus/races': [{ slow: true }],
+};
+
+const filters = process.argv.slice(2).filter((word) => word !== '--slow');
 const jobs = names
-  .filter((name) => !filters.length || filters.some((filter) => name.includes(filter)))
-  .flatMap((name) => widthsFor(name).map((width) => ({ name, width })));
+  .flatMap((name) => (JOBS[name] ?? [{}]).map((job) => ({ ...job, name, title: `${name} ${job.label ?? ''}`.trim() })))
+  .filter(({ title, slow = false }) =>
+    filters.length ? filters.some((filter) => title.includes(filter)) : slow === process.argv.includes('--slow'),
+  );
 const totals = { passed: 0, failed: 0, skipped: 0 };
 
-async function run({ name, width }) {
+async function run({ name, title, env }) {
   const start = performance.now();
-  const env = { ...process.env, NO_COLOR: '1', ...(width && { LP_NATIVE_VECTOR_WIDTH: width }) };
   const child = spawn(process.execPath, ['--enable-source-maps', `.test-build/${name}.js`], {
-    env,
+    env: { ...process.env, NO_COLOR: '1', ...env },
     stdio: ['ignore', 'pipe', 'pipe'],
   });
   const ended = new Promise((resolve) => child.on('close', (code, signal) => resolve(signal ?? code)));
@@ -57,9 +71,8 @@ async function run({ name, width }) {
   totals.skipped += skipped || 0;
   totals.failed += failed;
   const seconds = ((performance.now() - start) / 1000).toFixed(0);
-  console.log(
-    `${failed ? 'FAIL' : 'ok  '} ${name}${width ? ` at ${width} bits` : ''} (${passed} of ${total}, ${seconds} s)`,
-  );
+  console.log(`${failed ? 'FAIL' : 'ok  '} ${title} (${passed} of ${total}, ${seconds} s)`);
+  for (const line of stdout.match(/!!! SKIPPED.*/g) ?? []) console.log(`     ${line}`);
   if (failed) console.log(`${stdout}${stderr}\nThe process ended with ${status}.`);
 }
 

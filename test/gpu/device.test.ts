@@ -11,6 +11,7 @@ import { expand } from '../../src/gpu/template';
 import { openDevice } from '../../src/node/device';
 import { range } from '../../src/numbers';
 import { add, scale } from '../../src/ops/combine';
+import { gemm } from '../../src/ops/gemm/gemm';
 import { launch } from '../../src/ops/launch';
 import { assertRejects } from '../support/assert';
 
@@ -129,5 +130,42 @@ test('no kernel assumes a subgroup width that can vary, and a CPU never starts o
   );
   assert.is(chooseKernels({ features: new Set(), info: cpu }).matmul, 'tiled');
 });
+
+test('AMD and Intel get subgroup kernels, at a pinned width or at one that no subgroup is narrower than', () => {
+  const lanesOf = (subgroupMinSize, subgroupMaxSize, ...more) => {
+    const adapter = { features: new Set(['subgroups', ...more]), info: { subgroupMinSize, subgroupMaxSize } };
+    const { subgroup, lanes } = chooseKernels(adapter);
+    return subgroup && lanes;
+  };
+  const pin = 'subgroup-size-control';
+  assert.equal([lanesOf(32, 64, pin), lanesOf(32, 64), lanesOf(8, 32, pin), lanesOf(16, 32)], [32, 32, 16, 16]);
+});
+
+test('an Apple GPU under Linux is no CPU', () => {
+  const info = { architecture: 'software', description: 'Honeykrisp: Mesa 26.2.6', isFallbackAdapter: false };
+  assert.is(chooseKernels({ features: new Set(), info }).threads, 256);
+});
+
+test('a launch that WebGPU would refuse throws, names the tensor, and leaves the device usable', () =>
+  withDevice((device) =>
+    withDevice(async (other) => {
+      sources['test/copy'] = `#include "common/entry"
+        @bind var<storage> from_here: array<f32>;
+        @bind var<storage, read_write> to_here: array<f32>;
+        fn run(group: u32, thread: u32) { to_here[0] = from_here[0]; }`;
+      const copy = (from_here, to_here) =>
+        launch(device, 'test/copy', 1, { settings: { THREADS: 1 }, tensors: { from_here, to_here } });
+      const [x, y] = [tensor(device, range(128), [2, 64]), empty(device, [1])];
+      assert.throws(() => copy(x.rows(0, 1), x.rows(1, 1)), /to_here is written.*buffer with from_here/);
+      assert.throws(() => copy(x.view([128]).rows(1, 1), y), /from_here starts at byte 4/);
+      assert.throws(() => copy(tensor(device, [1], [1], 'u32'), y), /from_here must be f32, but is u32/);
+      assert.throws(() => copy(tensor(other, [1]), y), /from_here is on another device/);
+      const square = x.view([32, 4]);
+      const operand = { matrix: square.rows(0, 4), alongK: true };
+      assert.throws(() => gemm(square.rows(16, 4), operand, operand), /c is written.*buffer with a/);
+      copy(x.rows(1, 1), y);
+      assert.is((await y.read())[0], 64);
+    }),
+  ));
 
 test.run();

@@ -1,12 +1,16 @@
 import { mkdirSync, readdirSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { test } from 'uvu';
 import * as assert from 'uvu/assert';
 import { RunError } from '../../src/errors';
-import { findAdapters, hardwareVendor, pickAdapter } from '../../src/node/dawn';
+import { bringForward, findAdapters, pickAdapter, unusableGpu } from '../../src/node/adapters';
+import { hardwareVendor, pciIds } from '../../src/node/cards';
+import { loadFailure } from '../../src/node/dawn';
 import { ensureLavapipe } from '../../src/node/lavapipe';
 import { cachePath } from '../../src/node/paths';
 import { tryTensorCores } from '../../src/node/trial';
+import { gpuRest, waitFor } from '../../src/node/wait';
 import { assertRejects } from '../support/assert';
 import { newFolder, withFields } from '../support/suite';
 
@@ -33,13 +37,66 @@ test('an adapter is picked by kind, number or name', () => {
   assert.throws(() => pickAdapter(names, '2'), /have one name/);
 });
 
-test('a GPU is recognised without Vulkan, and a virtual display is not one', () => {
-  const card = (vendor) => ({ 'dev/dri/renderD128': '', 'sys/class/drm/renderD128/device/vendor': `${vendor}\n` });
-  const machines = [{ 'dev/nvidia3': '' }, card('0x1002'), card('0x1af4'), { 'dev/nvidiactl': '' }];
+test('"RTX 3060" is not the Ti, and Dawn is made to open the one that was meant', async () => {
+  const names = ['NVIDIA GeForce RTX 3060 Ti', 'NVIDIA GeForce RTX 3060'];
   assert.equal(
-    machines.map((files) => hardwareVendor(folderWith(files))),
-    ['NVIDIA', 'AMD', undefined, undefined],
+    ['rtx 3060', '3060 ti'].map((wanted) => pickAdapter(names, wanted)),
+    names.toReversed(),
   );
+  const card = (slot, device, kind = '0x030000') =>
+    Object.entries({ class: kind, vendor: '0x10de', device }).map(([file, id]) => [
+      `sys/bus/pci/devices/${slot}/${file}`,
+      id,
+    ]);
+  const root = folderWith(
+    Object.fromEntries([...card(1, '0x2486'), ...card(2, '0x228b', '0x040300'), ...card(3, '0x2503')]),
+  );
+  const listed = async () => (process.env.VK_LOADER_DEVICE_SELECT === '0x10de:0x2503' ? names.toReversed() : names);
+  await withFields(process.env, { VK_LOADER_DEVICE_SELECT: undefined, MESA_VK_DEVICE_SELECT: undefined }, async () => {
+    await bringForward(names[1], names, () => pciIds(root), listed);
+    assert.is(process.env.MESA_VK_DEVICE_SELECT, '10de:2503');
+    await assertRejects(() => bringForward(names[1], names, () => []), /would open .* Ti in place of/);
+  });
+});
+
+test('a GPU is recognised without Vulkan, and a virtual display is not one', () => {
+  const card = (file, text) => ({ 'dev/dri/renderD128': '', [`sys/class/drm/renderD128/device/${file}`]: `${text}\n` });
+  const machines = [
+    [{ 'dev/nvidia3': '' }, 'NVIDIA'],
+    [card('vendor', '0x1002'), 'AMD'],
+    [card('uevent', 'DRIVER=asahi\nOF_NAME=gpu'), 'Apple'],
+    [{ 'dev/dxg': '' }, 'WSL2'],
+    [card('vendor', '0x1af4'), undefined],
+    [{ 'dev/nvidiactl': '' }, undefined],
+  ];
+  for (const [files, vendor] of machines) assert.is(hardwareVendor(folderWith(files)), vendor);
+  assert.match(unusableGpu('WSL2').message, /WSL2.*on Windows itself.*--device cpu/);
+});
+
+test("when Dawn's library does not load, the message names what it needs", () => {
+  const failure = (platform, arch = 'x64', code = 'ERR_DLOPEN_FAILED') =>
+    loadFailure({ code, message: "version `GLIBC_2.34' not found" }, platform, arch).message;
+  assert.match(failure('linux'), /GLIBC_2.34' not found.*GLIBCXX_3.4.30.*container/);
+  assert.match(failure('darwin', 'arm64'), /macOS 15/);
+  assert.match(failure('win32', 'arm64'), /Visual C\+\+.*arm64/);
+  assert.match(failure('linux', 'riscv64'), /built only for/);
+  assert.match(failure('linux', 'x64', 'ERR_MODULE_NOT_FOUND'), /npm install/);
+});
+
+test('a short wait for a GPU never rests, and a long one polls seldom and ends at most a hundredth late', async () => {
+  assert.equal([0, 1, 4].map(gpuRest), [0, 0, 0]);
+  assert.ok([300, 5000].every((waited) => gpuRest(waited) > 0 && gpuRest(waited) <= waited / 100));
+  let [polls, done] = [0, false];
+  const poll = () => {
+    if (performance.now() > restsFrom) polls++;
+    if (!done) setImmediate(poll);
+  };
+  const restsFrom = performance.now() + 250;
+  poll();
+  assert.is(await waitFor({ cpu: false })(sleep(600, 'result')), 'result');
+  done = true;
+  // With no rest, there would be tens of thousands.
+  assert.ok(polls < 200, `${polls} polls`);
 });
 
 const withInstallers = (scripts, work) =>
@@ -79,7 +136,7 @@ onLinux('conda installs the driver once, from conda-forge', () => {
 async function trialAt(width) {
   const notes = [];
   const folder = newFolder();
-  const trial = () => tryTensorCores('llvmpipe', width, (text) => notes.push(text), folder);
+  const trial = () => tryTensorCores('llvmpipe', width, (text) => notes.push(text), { folder });
   const verdicts = await withFields(process.env, { LP_NATIVE_VECTOR_WIDTH: width }, async () => [
     await trial(),
     await trial(),
@@ -96,7 +153,14 @@ onLavapipe('tensor cores that work pass their trial', async () => {
 onLavapipe('tensor cores that fail are dropped with one message', async () => {
   const { sound, speedup, notes } = await trialAt('512');
   assert.equal([sound, speedup, notes.length], [false, 0, 1]);
-  assert.match(notes[0], /failed their check.*(SIG|differs)/);
+  assert.match(notes[0], /failed their check.*(SIG|off by)/);
+});
+
+onLavapipe('a trial that runs out of time is no verdict, and is not kept', async () => {
+  const [folder, notes] = [newFolder(), []];
+  const { sound } = await tryTensorCores('llvmpipe', 'any', (text) => notes.push(text), { folder, timeoutMs: 1 });
+  assert.equal([sound, readdirSync(folder)], [false, []]);
+  assert.match(notes[0], /could not be checked.*out of time/);
 });
 
 test.run();

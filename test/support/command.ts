@@ -32,7 +32,7 @@ export const jsonLines = (content) =>
 
 export function fileWith(content, name = 'rows.csv') {
   const path = join(newFolder(), name);
-  writeFileSync(path, content);
+  writeFileSync(path, content, { mode: 0o755 });
   return path;
 }
 
