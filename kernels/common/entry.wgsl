@@ -14,6 +14,6 @@ fn main(
   @builtin(subgroup_id) subgroup: u32,
 #end
 ) {
-  let group = id.y * grid.x + id.x;
+  let group = (id.z * grid.y + id.y) * grid.x + id.x;
   if group < p.groups { run(group, thread{{numbered ? ', subgroup' : ''}}); }
 }

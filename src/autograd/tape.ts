@@ -1,12 +1,20 @@
 // Reverse-mode gradients. Ops are recorded only inside `backward`; anywhere else they cost no more than inference.
 
-import type { Device } from '../gpu/device';
-import { formatShape, Tensor, tensor } from './tensor';
+import { check, FUNCTION, listOf, optional, rule } from '../arguments';
+import { DEVICE, type Device } from '../gpu/device';
+import { bytesOf, FLOATS, formatShape, TENSOR, Tensor, tensor } from './tensor';
 
 interface Entry {
   output: Tensor;
   propagate: (upstream: Tensor) => void;
 }
+
+const INPUTS = listOf(optional(TENSOR));
+/** What follows an `await` would run outside the scope. */
+const SYNCHRONOUS = rule(
+  'a function that is not async. It may return a promise, such as that of a read',
+  (work) => typeof work === 'function' && !/^Async|Generator/.test(work.constructor.name),
+);
 
 const tapes = new WeakMap<Device, Entry[] | undefined>();
 
@@ -27,8 +35,11 @@ export function isRecorded(...inputs: (Tensor | undefined)[]): boolean {
 
 /** Puts an op on the tape. `propagate` gets the output's gradient, and adds to the gradients of the inputs. */
 export function record(output: Tensor, inputs: (Tensor | undefined)[], propagate: Entry['propagate']): Tensor {
+  check('record', 'the output', output, TENSOR);
+  check('record', 'the inputs', inputs, INPUTS);
+  check('record', 'the gradient', propagate, FUNCTION);
   if (isRecorded(...inputs)) {
-    output.requiresGrad = true;
+    output.tracked = true;
     tapes.get(output.device)?.push({ output, propagate });
   }
   return output;
@@ -47,6 +58,8 @@ function keepTensors(result: unknown): void {
  * plain objects). Inside `backward` they live on until their gradients are done.
  */
 export function scope<Result>(device: Device, work: () => Result): Result {
+  check('scope', 'the device', device, DEVICE);
+  check('scope', 'the work', work, SYNCHRONOUS);
   if (tapes.get(device)) return work();
   return device.memory.scope(() => {
     const result = work();
@@ -57,7 +70,23 @@ export function scope<Result>(device: Device, work: () => Result): Result {
 
 /** A scope whose ops are not recorded, even inside `backward`. */
 export function noGrad<Result>(device: Device, work: () => Result): Result {
+  check('noGrad', 'the device', device, DEVICE);
   return withTape(device, undefined, () => scope(device, work));
+}
+
+function seed(result: Tensor, upstream: Tensor): void {
+  if (result.tracked) {
+    result.grad = upstream;
+    return;
+  }
+  // The result is a view, and so has only a part of its base's gradient.
+  if (upstream.dtype !== result.dtype || (result.offset | result.bytes | upstream.offset) % 4)
+    throw new RangeError('backward: the result is a view that its upstream gradient does not fit. Cast both to f32');
+  const { block, offset } = gradientOf(result).grad;
+  const [from, to] = [upstream.block.allocation, block.allocation];
+  result.device.stream
+    .commands(from, to)
+    .copyBufferToBuffer(from.handle, upstream.offset, to.handle, offset, result.bytes);
 }
 
 /**
@@ -65,22 +94,26 @@ export function noGrad<Result>(device: Device, work: () => Result): Result {
  * that result, by default 1. Returns the result; everything else that `forward` made is freed.
  */
 export function backward(device: Device, forward: () => Tensor, upstream?: Tensor): Tensor {
+  check('backward', 'the device', device, DEVICE);
+  check('backward', 'the forward pass', forward, SYNCHRONOUS);
+  check('backward', 'the upstream gradient', upstream, optional(FLOATS));
   return noGrad(device, () => {
     const tape: Entry[] = [];
     const result = withTape(device, tape, forward);
-    if (!tape.some(({ output }) => output === result))
+    check('backward', 'the result', result, FLOATS);
+    if (!tape.some(({ output }) => output === (result.tracked ? result : result.base)))
       throw new Error('backward: the result was not computed from a variable');
     if (result.size !== (upstream?.size ?? 1)) {
       throw new RangeError(
         `backward: the result ${formatShape(result.shape)} needs an upstream gradient of that shape`,
       );
     }
-    result.grad = upstream?.view(result.shape) ?? tensor(device, [1], result.shape, result.dtype);
+    seed(result, upstream?.view(result.shape) ?? tensor(device, [1], result.shape, result.dtype));
     for (const { output, propagate } of tape.reverse()) {
       const { grad } = output;
       if (grad) device.memory.scope(() => propagate(grad));
       if (output !== result) grad?.dispose();
-      Object.assign(output, { grad: undefined, hasGrad: false, requiresGrad: false });
+      Object.assign(output, { grad: undefined, hasGrad: false, tracked: false });
     }
     return result;
   });
@@ -88,6 +121,13 @@ export function backward(device: Device, forward: () => Tensor, upstream?: Tenso
 
 /** For use in `propagate`: where to put `input`'s gradient, and whether something is there already to add to. */
 export function gradientOf(input: Tensor): { grad: Tensor; accumulate: boolean } {
+  check('gradientOf', 'the input', input, FLOATS);
+  const { base } = input;
+  if (base && !input.tracked) {
+    const { grad, accumulate } = gradientOf(base);
+    if (!accumulate) grad.clear();
+    return { grad: grad.view(input.shape, (input.offset - base.offset) / bytesOf(base.dtype)), accumulate: true };
+  }
   if (!input.grad) {
     input.grad = input.like();
     input.device.memory.keep(input.grad.block);

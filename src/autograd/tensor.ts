@@ -1,13 +1,20 @@
 // A tensor is a block of GPU memory, an offset, a shape and a type. It is always contiguous.
 
 import { Float16Array } from '@petamoriken/float16';
-import type { Device } from '../gpu/device';
+import { COUNT, check, INDEX, instanceOf, listOf, oneOf, rule } from '../arguments';
+import { DEVICE, type Device } from '../gpu/device';
 import type { Block } from '../gpu/memory';
 import type { Allocation } from '../gpu/pool';
 import { product, roundUp } from '../numbers';
 
 export type DType = 'f32' | 'f16' | 'u32';
 export type Shape = readonly number[];
+
+export const DTYPE = oneOf(['f32', 'f16', 'u32']);
+export const SHAPE = listOf(COUNT);
+const NUMBERS = rule('a typed array, or a flat array of numbers', (values) =>
+  Array.isArray(values) ? values.findIndex((value) => typeof value !== 'number') < 0 : ArrayBuffer.isView(values),
+);
 
 export const bytesOf = (dtype: DType): number => (dtype === 'f16' ? 2 : 4);
 
@@ -19,7 +26,10 @@ export type Packed = Tensor | Allocation<GPUTexture>;
 export class Tensor {
   readonly size: number;
   readonly bytes: number;
-  requiresGrad = false;
+  /** Whether it is a variable, or the result of an op on the tape. */
+  tracked = false;
+  /** For a view of a tracked tensor, that tensor, whose gradient it shares. */
+  base: Tensor | undefined;
   /** Room for the gradient. It holds one only while `hasGrad` is set; until then, writers overwrite it. */
   grad: Tensor | undefined;
   hasGrad = false;
@@ -40,20 +50,29 @@ export class Tensor {
     this.bytes = this.size * bytesOf(dtype);
   }
 
+  get requiresGrad(): boolean {
+    return this.tracked || this.base?.tracked === true;
+  }
+
   /** The length of the last axis. */
   get width(): number {
     return this.shape.at(-1) ?? 1;
   }
 
-  /** The same memory from element `start` on, under another shape. No gradient flows through it. */
+  /** The same memory from element `start` on, under another shape. Gradients flow through it. */
   view(shape: Shape, start = 0): Tensor {
+    check('view', 'the shape', shape, SHAPE);
+    check('view', 'the start', start, INDEX);
     if (start + product(shape) > this.size) {
       throw new RangeError(`view: ${formatShape(shape)} from element ${start} is outside ${formatShape(this.shape)}`);
     }
-    return new Tensor(this.device, this.block, this.offset + start * bytesOf(this.dtype), shape, this.dtype);
+    const view = new Tensor(this.device, this.block, this.offset + start * bytesOf(this.dtype), shape, this.dtype);
+    view.base = this.tracked ? this : this.base;
+    return view;
   }
 
   rows(start: number, count: number): Tensor {
+    check('rows', 'the start', start, INDEX);
     const rest = this.shape.slice(1);
     return this.view([count, ...rest], start * product(rest));
   }
@@ -64,6 +83,8 @@ export class Tensor {
   }
 
   write(values: ArrayLike<number>): this {
+    check('write', 'the values', values, NUMBERS);
+    this.assertWholeWords('write');
     if (values.length !== this.size) {
       throw new RangeError(`write: ${values.length} values do not fill ${formatShape(this.shape)}`);
     }
@@ -72,6 +93,7 @@ export class Tensor {
   }
 
   clear(): this {
+    this.assertWholeWords('clear');
     const { allocation } = this.block;
     this.device.stream.commands(allocation).clearBuffer(allocation.handle, this.offset, roundUp(this.bytes, 4));
     return this;
@@ -79,7 +101,9 @@ export class Tensor {
 
   /** The values as they are at the call, so it is safe to leave the scope before awaiting them. */
   async read(): Promise<Float32Array | Uint32Array> {
-    const bytes = await this.device.download(this.block.allocation.handle, this.offset, this.bytes);
+    const skew = this.offset % 4;
+    const words = await this.device.download(this.block.allocation.handle, this.offset - skew, this.bytes + skew);
+    const bytes = skew ? words.slice(skew) : words;
     if (this.dtype === 'f16') return Float32Array.from(new Float16Array(bytes));
     return this.dtype === 'f32' ? new Float32Array(bytes) : new Uint32Array(bytes);
   }
@@ -88,7 +112,17 @@ export class Tensor {
   dispose(): void {
     this.block.release();
   }
+
+  /** WebGPU copies 4 bytes at a time, so a view of f16 values could take a neighbour with it. */
+  private assertWholeWords(op: string): void {
+    const end = this.offset + this.bytes;
+    if (this.offset % 4 || (end % 4 && end < this.block.bytes))
+      throw new RangeError(`${op}: a view of f16 values must start and end at an even element`);
+  }
 }
+
+export const TENSOR = instanceOf(Tensor, 'a Tensor');
+export const FLOATS = rule('a tensor of f32 or f16', (value) => value instanceof Tensor && value.dtype !== 'u32');
 
 function encode(values: ArrayLike<number>, dtype: DType): ArrayBufferView {
   if (dtype === 'f32') return values instanceof Float32Array ? values : new Float32Array(values);
@@ -106,24 +140,24 @@ function encode(values: ArrayLike<number>, dtype: DType): ArrayBufferView {
 }
 
 export function empty(device: Device, shape: Shape, dtype: DType = 'f32'): Tensor {
-  if (!shape.every((length) => Number.isInteger(length) && length > 0)) {
-    throw new RangeError(`A tensor cannot have the shape ${formatShape(shape)}`);
-  }
+  check('A tensor', 'the device', device, DEVICE);
+  check('A tensor', 'the shape', shape, SHAPE);
+  check('A tensor', 'the type', dtype, DTYPE);
   return new Tensor(device, device.memory.allocate(product(shape) * bytesOf(dtype)), 0, shape, dtype);
 }
 
-export function tensor(
-  device: Device,
-  values: ArrayLike<number>,
-  shape: Shape = [values.length],
-  dtype: DType = 'f32',
-): Tensor {
-  return empty(device, shape, dtype).write(values);
+export function tensor(device: Device, values: ArrayLike<number>, shape?: Shape, dtype: DType = 'f32'): Tensor {
+  check('tensor', 'the device', device, DEVICE);
+  check('tensor', 'the values', values, NUMBERS);
+  return empty(device, shape ?? [values.length], dtype).write(values);
 }
 
 /** Marks a tensor as one whose gradient `backward` should add up, in `grad`. */
-export function variable(value: Tensor, grad: Tensor = value.like().clear()): Tensor {
-  value.requiresGrad = true;
-  value.grad = grad;
+export function variable(value: Tensor, grad?: Tensor): Tensor {
+  check('variable', 'the value', value, FLOATS);
+  if (grad !== undefined && !(grad instanceof Tensor && grad.size === value.size && grad.block !== value.block))
+    throw new RangeError(`variable: the gradient must be another tensor of ${value.size} elements`);
+  value.tracked = true;
+  value.grad = grad ?? value.like().clear();
   return value;
 }

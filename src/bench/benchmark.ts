@@ -41,6 +41,8 @@ export interface Benchmark {
   shapes(device: Device): (readonly number[])[];
   /** How many of those come first because the models use them. By default 1. */
   modelShapes?: number;
+  /** Whether it runs a matmul, and so takes a variant. */
+  multiplies?: boolean;
   /** The number of elements in the largest tensor. */
   elements(shape: readonly number[]): number;
   run(context: Context, shape: readonly number[]): Promise<Measured[]>;
@@ -77,10 +79,19 @@ export function selectBenchmarks(all: Benchmark[], filter: string, shape?: reado
 }
 
 /** `wanted` is a group's name, or part of a benchmark's. `filter` is what the names of its results must contain. */
-export function matchBenchmarks(groups: Map<string, Benchmark[]>, wanted: string, shape?: readonly number[]) {
+export function matchBenchmarks(
+  groups: Map<string, Benchmark[]>,
+  wanted: string,
+  { shape, variant, layers }: { shape?: readonly number[]; variant?: string; layers?: number },
+) {
   const group = groups.get(wanted.toLowerCase());
   const filter = group ? '' : wanted.toLowerCase();
-  return { filter, benchmarks: selectBenchmarks(group ?? [...groups.values()].flat(), filter, shape) };
+  const benchmarks = selectBenchmarks(group ?? [...groups.values()].flat(), filter, shape);
+  if (variant && !benchmarks.some(({ multiplies }) => multiplies))
+    throw new InputError(`--variant chooses matmul's kernel, which "${wanted}" does not use. Leave it out.`);
+  if (layers && !benchmarks.some((benchmark) => groups.get('models')?.includes(benchmark)))
+    throw new InputError(`--layers shortens whole models, and "${wanted}" is none. Leave it out.`);
+  return { filter, benchmarks };
 }
 
 /** Makes every matmul take `variant`, if there is one. Returns the precision to run in. */

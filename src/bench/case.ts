@@ -18,6 +18,8 @@ export interface Case {
   run(...inputs: Tensor[]): Tensor;
   /** The result in float64, by row and then by column. Only the elements that are asked for get computed. */
   want(...inputs: Matrix[]): (row: number) => (column: number) => Scalar;
+  /** The result times a vector, in float64, where that is far cheaper than the result. It checks every element of a large one. */
+  times?(vector: Float32Array, ...inputs: Float32Array[]): Float64Array;
   /** For an op that has no gradient. */
   forwardOnly?: boolean;
   /** Only the kernels whose names start with this are timed. */

@@ -1,31 +1,34 @@
 // Checks a case: its value, and every input's gradient under a random upstream gradient.
 
+import { BOOLEAN, check, checkOptions, having } from '../arguments';
 import { backward, scope } from '../autograd/tape';
 import { type Tensor, variable } from '../autograd/tensor';
 import { RunError } from '../errors';
-import type { Device, Precision } from '../gpu/device';
-import { Random } from '../nn/random';
+import { DEVICE, type Device, PRECISION, type Precision } from '../gpu/device';
+import { RANDOM, Random } from '../nn/random';
 import { largestMagnitude, range } from '../numbers';
 import { cast } from '../ops/combine';
-import { type Case, draw, drawInputs, Matrix, memoised, upload, uploadInputs } from './case';
-import { differentiate } from './scalar';
+import { type Case, draw, drawInputs, upload, uploadInputs } from './case';
+import { withGuards } from './guards';
+import { evaluate, gridOf, sweepOf } from './sample';
+import { differentiate, forget, type Scalar } from './scalar';
 
 /** f16 keeps 11 bits, and a gradient is rounded a few times on its way. */
 const TOLERANCES = { f32: 1e-5, f16: 3e-3 };
-const SAMPLED = { rows: 6, columns: 24 };
+/** The heap that the definition may take for a sample. */
+const GRID_BYTES = 400e6;
+const SWEEP_BYTES = 100e6;
 
 export interface CheckOptions {
   precision?: Precision;
-  /** Compares only a grid of the outputs, with the first and last rows and columns, and sends gradients back from those. */
+  /** Compares only a sample of the outputs, and sends gradients back from a part of that. */
   sampled?: boolean;
   random?: Random;
 }
 
-const read = (value: Tensor) => (value.dtype === 'f16' ? cast(value, 'f32') : value).read();
+export const CASE = having('a case, with name, inputs, run and want', 'name', 'inputs', 'run', 'want');
 
-function choose(count: number, most: number, random: Random): number[] {
-  return count <= most ? range(count) : [...new Set([0, count - 1, ...range(most - 2).map(() => random.below(count))])];
-}
+const read = (value: Tensor) => (value.dtype === 'f16' ? cast(value, 'f32') : value).read();
 
 /** Elements that `wanted` leaves out must be 0 or, if `only` those are compared, just finite. */
 function assertClose(what: string, got: ArrayLike<number>, wanted: Map<number, number>, allowed: number, only = false) {
@@ -36,45 +39,72 @@ function assertClose(what: string, got: ArrayLike<number>, wanted: Map<number, n
   for (let i = 0; i < got.length; i++) if (!(Math.abs(got[i]) <= limit) && !wanted.has(i)) throw fail(i);
 }
 
-/** Throws unless the op agrees with its definition. Returns the inputs that it drew. */
-export async function checkCase(device: Device, one: Case, options: CheckOptions = {}): Promise<Float32Array[]> {
-  const { precision = 'f32', sampled = false, random = new Random(one.name) } = options;
-  const values = drawInputs(one, random, precision);
-  const { indices, width, upstream, results } = scope(device, () => {
-    const inputs = uploadInputs(device, one, values, precision);
-    const plain = one.run(...inputs);
-    const { width, size } = plain;
-    const columns = choose(width, sampled ? SAMPLED.columns : width, random);
-    const rows = choose(size / width, sampled ? SAMPLED.rows : size, random);
-    const indices = rows.flatMap((row) => columns.map((column) => row * width + column));
-    const upstream = Array.from(draw(random, indices.length, precision));
-    const results = [read(plain)];
-    if (!one.forwardOnly) {
-      const dense = new Float32Array(size);
-      for (const [i, index] of indices.entries()) dense[index] = upstream[i];
-      const seed = upload(device, dense, plain.shape, plain.dtype);
-      const grads = inputs.map((input) => variable(input, input.like()).grad as Tensor);
-      // The first pass overwrites the gradients, and the second adds to them.
-      for (const _ of range(2)) results.push(...[backward(device, () => one.run(...inputs), seed), ...grads].map(read));
-    }
-    return { indices, width, upstream, results: Promise.all(results) };
-  });
-  const [inferred, ...passes] = await results;
+const valuesOf = (outputs: Map<number, Scalar>) => new Map([...outputs].map(([index, { value }]) => [index, value]));
 
-  const matrices = one.inputs.map(({ shape }, i) => new Matrix(values[i], shape.at(-1) ?? 1));
-  const rowOf = memoised(one.want(...matrices));
-  const outputs = indices.map((index) => rowOf(Math.floor(index / width))(index % width));
-  differentiate(outputs, upstream);
+/** One wrong element shows in its row's sum under random signs, while rounding errors mostly cancel. */
+function assertRowSums(what: string, got: ArrayLike<number>, signs: Float32Array, want: Float64Array, allowed: number) {
+  const { length: width } = signs;
+  want.forEach((sum, row) => {
+    let error = -sum;
+    for (let column = 0; column < width; column++) error += signs[column] * got[row * width + column];
+    if (!(Math.abs(error) <= allowed * (2 + Math.sqrt(width) / 4)))
+      throw new RunError(`${what} is wrong in row ${row}, whose sum under random signs is off by ${error}.`);
+  });
+}
+
+/**
+ * Throws unless the op agrees with its definition. Its buffers start full of NaN, and end in guard bands. Returns the inputs
+ * that it drew.
+ */
+export async function checkCase(device: Device, one: Case, options: CheckOptions = {}): Promise<Float32Array[]> {
+  check('checkCase', 'the device', device, DEVICE);
+  check('checkCase', 'the case', one, CASE);
+  checkOptions('checkCase', options, { precision: PRECISION, sampled: BOOLEAN, random: RANDOM });
+  const { precision = 'f32', sampled = false, random = new Random(one.name) } = options;
+  const values = drawInputs(one, random, device.resolve(precision));
+  const guarded = <Result>(work: (inputs: Tensor[]) => Result) =>
+    withGuards(device, () => scope(device, () => work(uploadInputs(device, one, values, precision))), one.name);
+  const [inferred, { shape, size, width, dtype }] = await guarded((inputs) => {
+    const plain = one.run(...inputs);
+    return Promise.all([read(plain), plain]);
+  });
 
   const relative = Math.max(TOLERANCES[precision], one.tolerance ?? 0);
   const allowance = (wanted: Map<number, number>) => relative * largestMagnitude([...wanted.values()]);
-  const expected = new Map(indices.map((index, i) => [index, outputs[i].value]));
-  assertClose(`${one.name}: the value without a tape`, inferred, expected, allowance(expected), true);
+  const swept = sampled
+    ? valuesOf(evaluate(one, values, width, sweepOf(inferred, width, random), one.times ? 0 : SWEEP_BYTES).outputs)
+    : [];
+  const { matrices, outputs } = sampled
+    ? evaluate(one, values, width, gridOf(size, width, random), GRID_BYTES)
+    : evaluate(one, values, width, range(size), Number.POSITIVE_INFINITY);
+  const upstream = Array.from(draw(random, outputs.size, precision));
+  if (one.forwardOnly) forget();
+  else differentiate([...outputs.values()], upstream);
+  const expected = new Map([...valuesOf(outputs), ...swept]);
+  const signs = random.uniform(width).map((noise) => (noise < 0 ? -1 : 1));
+  const rowSums = sampled && one.times?.(signs, ...values);
+  const assertValue = (what: string, got: ArrayLike<number>) => {
+    assertClose(`${one.name}: ${what}`, got, expected, allowance(expected), true);
+    if (rowSums) assertRowSums(`${one.name}: ${what}`, got, signs, rowSums, allowance(expected));
+  };
+  assertValue('the value without a tape', inferred);
+  if (one.forwardOnly) return values;
+
+  const passes = await guarded((inputs) => {
+    const dense = new Float32Array(size);
+    for (const [i, index] of [...outputs.keys()].entries()) dense[index] = upstream[i];
+    const seed = upload(device, dense, shape, dtype);
+    const grads = inputs.map((input) => variable(input, input.like()).grad as Tensor);
+    // The first pass overwrites the gradients, and the second adds to them.
+    return Promise.all(
+      range(2).map(() => Promise.all([backward(device, () => one.run(...inputs), seed), ...grads].map(read))),
+    );
+  });
   // A gradient that should be zero is rounding noise, at the scale of the upstream one.
   const floor = 0.1 * relative * largestMagnitude(upstream);
-  for (let times = 1; passes.length; times++) {
-    const [value, ...grads] = passes.splice(0, 1 + matrices.length);
-    assertClose(`${one.name}: the value`, value, expected, allowance(expected), true);
+  passes.forEach(([value, ...grads], pass) => {
+    const times = pass + 1;
+    assertValue('the value', value);
     matrices.forEach(({ leaves }, i) => {
       const wanted = new Map([...leaves].map(([index, { grad }]) => [index, times * grad]));
       assertClose(
@@ -84,6 +114,6 @@ export async function checkCase(device: Device, one: Case, options: CheckOptions
         allowance(wanted) + times * floor,
       );
     });
-  }
+  });
   return values;
 }

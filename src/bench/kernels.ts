@@ -31,7 +31,7 @@ function kernelBenchmark<Shape extends readonly number[]>(name: string, options:
   const { variant = ({ device }) => (device.kernels.subgroup ? 'subgroups' : 'barriers') } = options;
   const names = forwardOnly ? [name] : [`${name}.forward`, `${name}.backward`];
   const run = async (context: Context, shape: Shape) => {
-    const timings = await benchCase(context.device, { ...make(shape), forwardOnly }, context);
+    const timings = await benchCase(context.device, { ...make(shape), forwardOnly }, { precision: context.precision });
     const line = { shape: shape.join('x'), variant: variant(context, shape) };
     return Object.values(timings).map((timing, i) => ({ name: names[i], ...line, ...timing }));
   };
@@ -39,7 +39,7 @@ function kernelBenchmark<Shape extends readonly number[]>(name: string, options:
     const passes = await launchesOf(context.device, { ...make(shape), forwardOnly }, context.precision);
     return passes.map((samples, i) => ({ name: names[i], variant: variant(context, shape), samples }));
   };
-  return { names, axes, shapes, modelShapes, elements, run, launches };
+  return { names, axes, shapes, modelShapes, multiplies: Boolean(options.variant), elements, run, launches };
 }
 
 function products(name: string, form: Form, options: Omit<Options<ProductShape>, 'axes'>) {

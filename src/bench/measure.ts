@@ -1,13 +1,14 @@
 // Times checked work, and turns the times into a line of results.
 
+import { check, checkOptions, NUMBER } from '../arguments';
 import { backward, scope } from '../autograd/tape';
 import { variable } from '../autograd/tensor';
-import type { Device, Precision } from '../gpu/device';
+import { type Device, PRECISION, type Precision } from '../gpu/device';
 import { profile, type Sample, total } from '../gpu/profiler';
-import { Random } from '../nn/random';
+import { RANDOM, Random } from '../nn/random';
 import { quantile, range, sum } from '../numbers';
 import { type Case, draw, drawInputs, upload, uploadInputs } from './case';
-import { type CheckOptions, checkCase } from './check';
+import { CASE, type CheckOptions, checkCase } from './check';
 
 export interface Timing {
   /** The median of `runs`. */
@@ -125,8 +126,11 @@ async function passesOf(
 export async function benchCase(
   device: Device,
   one: Case,
-  { precision = 'f32', random = new Random(one.name), limitMs }: BenchOptions = {},
+  options: BenchOptions = {},
 ): Promise<{ forward: Timing; backward?: Timing }> {
+  check('benchCase', 'the case', one, CASE);
+  checkOptions('benchCase', options, { precision: PRECISION, random: RANDOM, limitMs: NUMBER });
+  const { precision = 'f32', random = new Random(one.name), limitMs } = options;
   const values = await checkCase(device, one, { precision, sampled: true, random });
   const [forward, backward] = (await passesOf(device, one, values, { precision, random, limitMs })).map(timingOfRuns);
   return backward ? { forward, backward } : { forward };

@@ -98,6 +98,7 @@ export function modelBenchmarks(reference: (family: string) => Folder): Benchmar
       axes: 'BATCHxLENGTH',
       shapes: () => shapes,
       modelShapes: shapes.length,
+      multiplies: true,
       elements: (shape) => 3072 * product(shape),
       async run(context, shape) {
         await assertMatchesPytorch(context, reference(family));

@@ -1,6 +1,8 @@
 // The oracle that kernels are checked against: float64 scalars that know their derivatives. A case writes its op with
 // these from the definition alone, so it shares no gradient formula with the kernels.
 
+import { InputError } from '../errors';
+
 export interface Scalar {
   readonly value: number;
   grad: number;
@@ -11,8 +13,24 @@ export interface Scalar {
 type Operand = Scalar | number;
 
 let tape: Scalar[] = [];
+let bytes = 0;
+
+const MAX_BYTES = 2 ** 31;
+
+/** About how much of the heap the scalars since the last `forget` take. */
+export const scalarBytes = (): number => bytes;
+
+export function forget(): void {
+  tape = [];
+  bytes = 0;
+}
 
 function node(value: number, inputs: Scalar[], slope: Scalar['slope']): Scalar {
+  bytes += 200 + 8 * inputs.length;
+  if (bytes > MAX_BYTES) {
+    forget();
+    throw new InputError('This shape is over the limit of what can be checked in float64. Take a smaller one.');
+  }
   const made = { value, grad: 0, inputs, slope };
   if (inputs.length) tape.push(made);
   return made;
@@ -71,5 +89,5 @@ export function differentiate(outputs: Scalar[], upstream: number[]): void {
   for (const { grad, inputs, slope } of tape.reverse()) {
     for (let i = 0; i < inputs.length; i++) inputs[i].grad += grad * slope(i);
   }
-  tape = [];
+  forget();
 }

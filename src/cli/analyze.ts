@@ -11,10 +11,17 @@ import { readDocuments } from '../tasks/analyze/documents';
 import { GcreSettings } from '../tasks/gcre/settings';
 import { checkGiven } from '../train/settings';
 import { FORMATS } from './comparisons';
-import { type RuntimeOptions, shardOption, withRuntimeOptions } from './options';
+import {
+  type RuntimeOptions,
+  readingOf,
+  shardOption,
+  type TableOptions,
+  withRuntimeOptions,
+  withTableOptions,
+} from './options';
 import { note, print, withDevice } from './shell';
 
-interface Options extends RuntimeOptions {
+interface Options extends RuntimeOptions, TableOptions {
   text?: string;
   format: keyof typeof FORMATS;
   column?: string;
@@ -29,7 +36,7 @@ async function* documentsOf(file: string | undefined, options: Options): AsyncGe
   const { text, shard = () => true } = options;
   let position = 0;
   for await (const document of text === undefined
-    ? readDocuments(await streamFile(file ?? '-'), options)
+    ? readDocuments({ ...(await streamFile(file ?? '-')), ...readingOf(options) }, options)
     : [{ id: 1, text }]) {
     if (shard(position++)) yield document;
   }
@@ -50,7 +57,7 @@ async function run(file: string | undefined, options: Options): Promise<void> {
   const given = checkGiven(GcreSettings, { precision, maxTokens, threshold });
   // A wrong column shows in the first document, before any model is downloaded.
   const [, documents] = await peek(documentsOf(file, options));
-  const runs = await openAnalysts(options, note);
+  const runs = await openAnalysts({ cort: options.cort, gcre: options.gcre }, note);
 
   await withDevice(options, async (device) => {
     const analysts = await runs.load(device, given);
@@ -61,21 +68,26 @@ async function run(file: string | undefined, options: Options): Promise<void> {
       shownAt = performance.now();
       note(`${describe(tally)} so far`);
     };
+    const onIncomplete = (id: Document['id']) =>
+      note(
+        `Document ${id} has a sentence that was too long to read or to answer in full, and may have more comparisons.`,
+      );
     const source = file && file !== '-' ? basename(file) : 'the given text';
-    for await (const line of FORMATS[options.format](analyze(analysts, documents, { onProgress }), source))
+    for await (const line of FORMATS[options.format](
+      analyze(analysts, documents, { onProgress, onIncomplete }),
+      source,
+    ))
       await print(line);
     note(`Found ${describe(total)}.`);
-    if (total.incomplete)
-      note(`${total.incomplete} sentences were too long to read or to answer in full, and may have more.`);
   });
 }
 
 export const analyzeCommand = withRuntimeOptions(
-  new Command('analyze')
+  withTableOptions(new Command('analyze'))
     .description('find the comparisons in reviews: what beats what, and on which aspect')
     .argument(
       '[file]',
-      'plain text with a document on each line, CSV, TSV, JSON Lines or xlsx; by default, standard input',
+      'plain text with a document on each line, CSV, TSV, JSON, xlsx or Parquet; by default, standard input',
     )
     .option('--text <text>', 'one document')
     .addOption(new Option('--format <name>').choices(Object.keys(FORMATS)).default('table'))

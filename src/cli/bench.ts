@@ -67,7 +67,7 @@ function comparisonTable(earlier: EarlierReport, file: string, results: Result[]
 }
 
 async function bench(wanted: string, options: Options): Promise<void> {
-  const { benchmarks, filter } = matchBenchmarks(benchmarkGroups(), wanted, options.shape);
+  const { benchmarks, filter } = matchBenchmarks(benchmarkGroups(), wanted, options);
   const earlier = options.compare && (await readJson(await openFile(options.compare), EarlierReport));
 
   await withDevice(options, async (device) => {

@@ -3,7 +3,8 @@
 import Papa from 'papaparse';
 import type { Comparison } from '../tasks/analyze/analyze';
 import { htmlReport } from '../tasks/analyze/report';
-import { printable } from './format';
+import { plainOf } from '../text/plain';
+import { jsonLine, printable } from './format';
 
 type Comparisons = AsyncIterable<Comparison>;
 
@@ -14,16 +15,13 @@ async function* table(comparisons: Comparisons) {
     printable(cells.map((cell, i) => cell.replace(/\s+/g, ' ').padEnd(widths[i] ?? 0)).join('  '));
   yield line(['document', 'target', 'is', 'than', 'in', 'score']);
   for await (const { document, targets, aspect, opinion, score } of comparisons) {
-    const [first, second, topic] = [...targets, aspect].map((span) => span?.text ?? '-');
+    const [first, second, topic] = [...targets, aspect].map((span) => (span ? plainOf(span.text).text : '-'));
     yield line([String(document), first, opinion, second, topic, score.toFixed(2)]);
   }
 }
 
 async function* jsonl(comparisons: Comparisons) {
-  // JSON leaves these control characters bare, and a terminal obeys them.
-  const escaped = (mark: string) => `\\u${mark.charCodeAt(0).toString(16).padStart(4, '0')}`;
-  for await (const comparison of comparisons)
-    yield JSON.stringify(comparison).replace(/[\x7f-\x9f\u202a-\u202e\u2066-\u2069]/g, escaped);
+  for await (const comparison of comparisons) yield jsonLine(comparison);
 }
 
 async function* csv(comparisons: Comparisons) {

@@ -4,6 +4,7 @@ import { openDataset } from '../node/datasets';
 import { openFile } from '../node/disk';
 import { swapped } from '../tasks/cort/rows';
 import { formatTable, scoreEntries } from './format';
+import { readingOf } from './options';
 import { note, PLAIN } from './shell';
 import { noteTruncated, type TrainedOptions, withRun, withTrainedOptions } from './trained';
 
@@ -14,11 +15,11 @@ interface Options extends TrainedOptions {
   json?: boolean;
 }
 
-function openTest(task: string, { data, test, swap }: Options) {
+function openTest(task: string, { data, test, swap, ...table }: Options) {
   if (swap && task !== 'cort') throw new InputError(`--swap is for cort. The targets of ${task} have no order.`);
   if (data) return openDataset(data, 'test', { task, note });
   if (!test) throw new InputError('Name a data set with --data, or give your own table with --test.');
-  return openFile(test);
+  return openFile(test, readingOf(table));
 }
 
 export const evalCommand = (shell = PLAIN) =>
@@ -27,7 +28,7 @@ export const evalCommand = (shell = PLAIN) =>
       .description('score a run on labelled rows')
       .argument('<run>', 'a folder that train wrote, or cort or gcre for a shipped adapter')
       .addOption(new Option('--data <name>', "a data set's test split").conflicts('test'))
-      .option('--test <file>', 'your own CSV, TSV, JSON Lines or xlsx')
+      .option('--test <file>', 'your own CSV, TSV, JSON, xlsx or Parquet')
       .option('--swap', "swap each row's targets, and flip its label")
       .option('--json', 'print JSON'),
   ).action((run: string, options: Options) =>

@@ -5,6 +5,13 @@ import type { Scores } from '../train/task';
 /** Messages quote users' files, whose control characters must not reach the terminal. */
 export const printable = (text: string): string => text.replace(/[^\P{Cc}\n]|[\u202a-\u202e\u2066-\u2069]/gu, '\ufffd');
 
+/** JSON leaves some control characters bare, and a terminal obeys them. */
+export const jsonLine = (value: unknown): string =>
+  JSON.stringify(value).replace(
+    /[\x7f-\x9f\u202a-\u202e\u2066-\u2069]/g,
+    (mark) => `\\u${mark.charCodeAt(0).toString(16).padStart(4, '0')}`,
+  );
+
 export function formatTable(rows: string[][]): string {
   const widths = rows[0].map((_, column) => Math.max(...rows.map((row) => row[column].length)));
   return printable(

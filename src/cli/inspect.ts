@@ -97,7 +97,7 @@ async function inspectKernels(wanted: string, options: Options): Promise<void> {
   if (files ? shape || precision || variant : options.set)
     throw new InputError('--set is for a .wgsl file, and --shape, --precision and --variant are for benchmarks.');
   // A mistake should not cost a download.
-  if (!files && !matchBenchmarks(benchmarkGroups(), wanted, shape).benchmarks.some(({ launches }) => launches))
+  if (!files && !matchBenchmarks(benchmarkGroups(), wanted, options).benchmarks.some(({ launches }) => launches))
     throw new InputError(`The benchmark "${wanted}" has no kernels of its own.`);
   const settings = Object.fromEntries(Object.entries(set).map(([key, text]) => [key, settingOf(text)]));
   const job = { target, filter: wanted, files, settings, shape, precision, variant, check };

@@ -2,9 +2,11 @@
 
 import { type Command, Option } from 'commander';
 import { InputError } from '../errors';
+import type { Reading } from '../formats/files';
 import { emulatedNamed } from '../gpu/emulate/emulate';
 import { EMULATED } from '../gpu/emulate/gpus';
 import { DEFAULT_MAX_TOKENS, type Given } from '../train/settings';
+import { note } from './shell';
 
 export interface AdapterOptions {
   device?: string;
@@ -37,6 +39,15 @@ export function withRuntimeOptions(command: Command, precision = 'auto'): Comman
       `run a batch with more tokens in parts, to bound memory (default: ${DEFAULT_MAX_TOKENS})`,
     );
 }
+
+export type TableOptions = Pick<Reading, 'encoding' | 'sheet'>;
+
+export const withTableOptions = (command: Command): Command =>
+  command
+    .option('--encoding <name>', "a text file's, such as windows-1252 or utf-16 (default: utf-8)")
+    .option('--sheet <name>', "a workbook's; by default, every visible one that has the columns");
+
+export const readingOf = ({ encoding, sheet }: TableOptions): Reading => ({ encoding, sheet, onNote: note });
 
 export const shapeOption = () =>
   new Option(

@@ -1,5 +1,7 @@
 import { Command } from 'commander';
 import { openFile } from '../node/disk';
+import { jsonLine } from './format';
+import { readingOf } from './options';
 import { PLAIN } from './shell';
 import { noteTruncated, type TrainedOptions, withRun, withTrainedOptions } from './trained';
 
@@ -8,14 +10,27 @@ export const predictCommand = (shell = PLAIN) =>
     new Command('predict')
       .description('print a line of JSON for each row of a table')
       .argument('<run>', 'a folder that train wrote, or cort or gcre for a shipped adapter')
-      .argument('<file>', 'CSV, TSV, JSON Lines or xlsx; - for standard input'),
+      .argument('<file>', 'CSV, TSV, JSON, xlsx or Parquet; - for standard input')
+      .option('--id <name>', 'the column whose cell each answer repeats (default: id, if there is one)'),
   ).action((run: string, file: string, options: TrainedOptions) =>
-    withRun(shell, run, { open: () => openFile(file), labelled: false }, options, async (predictor, rows) => {
-      let truncated = 0;
-      for await (const batch of predictor.stream(rows)) {
-        truncated += batch.filter((prediction) => 'truncated' in prediction && prediction.truncated).length;
-        await shell.print(batch.map((prediction) => JSON.stringify(prediction)).join('\n'));
-      }
-      noteTruncated(truncated);
-    }),
+    withRun(
+      shell,
+      run,
+      { open: () => openFile(file, readingOf(options)), labelled: false },
+      options,
+      async (predictor, rows) => {
+        let [truncated, done] = [0, 0];
+        for await (const batch of predictor.stream(rows)) {
+          truncated += batch.filter((prediction) => 'truncated' in prediction && prediction.truncated).length;
+          const answers = batch.map((prediction, i) => ({
+            row: rows[done + i].row,
+            id: rows[done + i].id,
+            ...prediction,
+          }));
+          done += batch.length;
+          await shell.print(answers.map(jsonLine).join('\n'));
+        }
+        noteTruncated(truncated);
+      },
+    ),
   );

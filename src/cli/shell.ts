@@ -4,9 +4,8 @@ import { constants } from 'node:os';
 import { CommanderError } from 'commander';
 import { InputError, RunError } from '../errors';
 import type { Device } from '../gpu/device';
-import { openDevice } from '../node/device';
+import { type DeviceOptions, openDevice } from '../node/device';
 import { printable } from './format';
-import type { RuntimeOptions } from './options';
 
 export const note = (text: string): void => void process.stderr.write(`${printable(text)}\n`);
 
@@ -17,7 +16,7 @@ export const print = (text: string): Promise<unknown> =>
 export const printJson = (value: unknown) => print(JSON.stringify(value, null, 2));
 
 export async function withDevice<Result>(
-  options: RuntimeOptions & { tuned?: boolean },
+  options: Pick<DeviceOptions, 'device' | 'emulate' | 'tuned'>,
   work: (device: Device) => Promise<Result>,
 ): Promise<Result> {
   const device = await openDevice({
@@ -52,21 +51,24 @@ class Stopped extends Error {
   }
 }
 
-/** Turns SIGINT and SIGTERM into a request to stop. A repeat is ignored, since npm and shells pass one Ctrl-C on twice. */
+/** SIGHUP comes when the terminal closes. */
+const SIGNALS = ['SIGINT', 'SIGTERM', 'SIGHUP'] as const;
+
+/** Turns those signals into a request to stop. A repeat is ignored, since npm and shells pass one Ctrl-C on twice. */
 export async function untilSignalled<Result>(
   cure: string,
   work: (signal: AbortSignal) => Promise<Result>,
 ): Promise<Result> {
   const controller = new AbortController();
-  const stop = (name: 'SIGINT' | 'SIGTERM') => {
+  const stop = (name: (typeof SIGNALS)[number]) => {
     if (!controller.signal.aborted) note('\nStopping after this step, with a checkpoint.');
     controller.abort(new Stopped(`Stopped. To continue, ${cure}.`, 128 + constants.signals[name]));
   };
-  process.on('SIGINT', stop).on('SIGTERM', stop);
+  for (const name of SIGNALS) process.on(name, stop);
   try {
     return await work(controller.signal);
   } finally {
-    process.off('SIGINT', stop).off('SIGTERM', stop);
+    for (const name of SIGNALS) process.off(name, stop);
   }
 }
 
@@ -84,6 +86,8 @@ function report(error: unknown): number {
 export async function runProgram(main: () => Promise<unknown>): Promise<void> {
   // A reader such as `head` may leave early.
   process.stdout.on('error', (error) => process.exit(error.code === 'EPIPE' ? 0 : report(error)));
+  // Notes may have nowhere to go, as when Ctrl-C ends `tee` first. The work goes on, so that it can save.
+  process.stderr.on('error', () => {});
   try {
     await main();
   } catch (error) {

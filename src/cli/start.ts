@@ -33,8 +33,8 @@ await runProgram(() => {
       const lines = answers.map(({ label, score }, i) => [
         '',
         `${orders[i].target1} vs. ${orders[i].target2}`,
-        label,
-        score.toFixed(2),
+        String(label),
+        Number(score).toFixed(2),
       ]);
       await print(`\n${row.sentence}\n${formatTable(lines)}`);
     }

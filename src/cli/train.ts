@@ -12,11 +12,18 @@ import { checkGiven, type Given } from '../train/settings';
 import type { Task } from '../train/task';
 import { readData, type TrainResult, train } from '../train/train';
 import { formatTable, scoreEntries } from './format';
-import { type RuntimeOptions, setOption, withRuntimeOptions } from './options';
+import {
+  type RuntimeOptions,
+  readingOf,
+  setOption,
+  type TableOptions,
+  withRuntimeOptions,
+  withTableOptions,
+} from './options';
 import { ProgressDisplay } from './progress';
 import { note, PLAIN, untilSignalled } from './shell';
 
-interface Inputs {
+interface Inputs extends TableOptions {
   model?: string;
   data?: string;
   train?: string;
@@ -29,10 +36,10 @@ interface Options extends Inputs, RuntimeOptions {
   set?: Given;
 }
 
-async function openData(task: string, { data, train, valid }: Inputs) {
+async function openData(task: string, { data, train, valid, ...table }: Inputs) {
   if (data) return [await openDataset(data, 'train', { task, note }), await openDataset(data, 'valid', { task, note })];
   if (!train) throw new InputError('Name a data set with --data, or give your own table with --train.');
-  return [await openFile(train), ...(valid ? [await openFile(valid)] : [])];
+  return Promise.all([train, ...(valid ? [valid] : [])].map((file) => openFile(file, readingOf(table))));
 }
 
 /** Input is read and checked before the GPU starts. `after` runs on the same device. */
@@ -42,12 +49,12 @@ export function runTraining(
   after: (result: TrainResult, device: Device) => Promise<unknown>,
   shell = PLAIN,
 ) {
-  const { model, data, train: trainFile, valid, out, resume = false, set } = options;
+  const { model, data, train: trainFile, valid, encoding, sheet, out, resume = false, set } = options;
   const flags = Object.fromEntries(Object.entries(options).filter(([key]) => key in task.schema.shape));
   const settings = { ...checkGiven(task.schema, set ?? {}), ...checkGiven(task.schema, flags) };
   return withRunFolder(out, resume, async (store) => {
     const before = await readManifest(store);
-    const named = JSON.parse(JSON.stringify({ model, data, train: trainFile, valid }));
+    const named = JSON.parse(JSON.stringify({ model, data, train: trainFile, valid, encoding, sheet }));
     const inputs = data || trainFile ? { model: before?.inputs.model, ...named } : { ...before?.inputs, ...named };
     if (!inputs.model) throw new InputError('Name the pretrained model with --model: a hub id or a folder.');
     const [trainSource, validSource] = await openData(task.name, inputs);
@@ -68,7 +75,7 @@ export function runTraining(
 
 export const trainCommand = (shell = PLAIN) =>
   withRuntimeOptions(
-    new Command('train')
+    withTableOptions(new Command('train'))
       .description('fine-tune a pretrained model on a task')
       .addArgument(new Argument('<task>').choices(Object.keys(TASKS)))
       .option('--model <model>', 'a hub id, or a folder in Hugging Face layout')
@@ -78,7 +85,7 @@ export const trainCommand = (shell = PLAIN) =>
           'valid',
         ]),
       )
-      .option('--train <file>', 'your own CSV, TSV, JSON Lines or xlsx')
+      .option('--train <file>', 'your own CSV, TSV, JSON, xlsx or Parquet')
       .option('--valid <file>', 'by default, a tenth of the training sentences')
       .requiredOption('--out <folder>', 'where the run is written')
       .option('--epochs <count>')

@@ -6,15 +6,16 @@ import { openRun } from '../node/runs';
 import type { Predictor } from '../train/predictor';
 import { checkGiven, type Given } from '../train/settings';
 import type { Row } from '../train/task';
-import { type RuntimeOptions, setOption, withRuntimeOptions } from './options';
+import { type RuntimeOptions, setOption, type TableOptions, withRuntimeOptions, withTableOptions } from './options';
 import { note, type Shell } from './shell';
 
-export interface TrainedOptions extends RuntimeOptions {
+export interface TrainedOptions extends RuntimeOptions, TableOptions {
   set?: Given;
+  id?: string;
 }
 
 export const withTrainedOptions = (command: Command): Command =>
-  withRuntimeOptions(command.addOption(setOption("a column's name, or how gcre decodes")));
+  withRuntimeOptions(withTableOptions(command).addOption(setOption("a column's name, or how gcre decodes")));
 
 export function noteTruncated(count: number): void {
   if (count) note(`${count} rows were too long for the model, and their sentences were shortened.`);
@@ -28,11 +29,12 @@ export async function withRun(
   work: (predictor: Predictor, rows: Row[]) => Promise<unknown>,
 ): Promise<void> {
   const { task, settings, adjustable, load } = await openRun(folder, undefined, note);
-  const { precision, maxTokens, set = {} } = options;
+  const { precision, maxTokens, id, set = {} } = options;
   const given = { ...checkGiven(adjustable, set), ...checkGiven(adjustable, { precision, maxTokens }) };
   const rows = await task.read(await table.open(task.name), {
     labelled: table.labelled,
     columns: given,
+    id,
     trainedColumns: settings,
   });
   await shell.withDevice(options, async (device) => work(await load(device, given), rows));

@@ -1,9 +1,20 @@
 // What the library needs from a file system. src/node/ supplies it from disks and the hub; a browser can from anything.
 
 import { z } from 'zod';
+import { check, having, rule } from '../arguments';
 import { InputError, RunError } from '../errors';
 
-export interface ByteSource {
+/** How a user's table is to be read. */
+export interface Reading {
+  /** Any label that `TextDecoder` knows. By default UTF-8. */
+  encoding?: string;
+  /** In a workbook. By default every visible sheet that has the wanted columns. */
+  sheet?: string;
+  /** Hears what was passed over. */
+  onNote?: (text: string) => void;
+}
+
+export interface ByteSource extends Reading {
   /** What messages call it. */
   name: string;
   size: number;
@@ -14,6 +25,10 @@ export interface Folder {
   name: string;
   /** What finds it again from anywhere, and the commit that it is at, if it has those. */
   origin?(): { path: string; revision?: string };
+  /** The same model at another revision, if it has any. */
+  at?(revision: string): Folder;
+  /** Finds the model that an adapter names as its base. */
+  openModel?(model: string): Folder;
   /** Undefined if there is no such file. */
   open(file: string): Promise<ByteSource | undefined>;
 }
@@ -27,9 +42,18 @@ export interface Store extends Folder {
   remove(file: string): Promise<void>;
 }
 
+export const SOURCE = having('a file, as from openFile or sourceOf', 'size', 'read');
+export const FOLDER = having('a folder, as from modelFolder or urlFolder', 'open');
+
 export const MAX_TEXT_BYTES = 256 << 20;
 
 export function sourceOf(name: string, content: string | Uint8Array): ByteSource {
+  check(
+    'sourceOf',
+    'the content',
+    content,
+    rule('a string or bytes', (value) => typeof value === 'string' || value instanceof Uint8Array),
+  );
   const bytes = typeof content === 'string' ? new TextEncoder().encode(content) : content;
   return { name, size: bytes.length, read: async (offset, length) => bytes.subarray(offset, offset + length) };
 }
@@ -57,20 +81,13 @@ export function assertReadable(source: ByteSource): ByteSource {
   throw new InputError(`${source.name} is over the limit of ${MAX_TEXT_BYTES >> 20} MiB for a text file. Split it.`);
 }
 
-/** Decodes a file's UTF-8, in one call or, with `stream`, in several. */
-export function decoderFor(name: string): (bytes?: Uint8Array, stream?: boolean) => string {
-  const decoder = new TextDecoder('utf-8', { fatal: true });
-  return (bytes, stream) => {
-    try {
-      return decoder.decode(bytes, { stream });
-    } catch {
-      throw new InputError(`${name} is not UTF-8 text. Save it as UTF-8 (in Excel, "CSV UTF-8").`);
-    }
-  };
-}
-
 export async function readText(source: ByteSource): Promise<string> {
-  return decoderFor(source.name)(await assertReadable(source).read(0, source.size));
+  const bytes = await assertReadable(source).read(0, source.size);
+  try {
+    return new TextDecoder('utf-8', { fatal: true }).decode(bytes);
+  } catch {
+    throw new InputError(`${source.name} is not UTF-8 text.`);
+  }
 }
 
 /** Any JSON object. */

@@ -1,6 +1,7 @@
-// Finds wanted columns among a table's headers.
+// Finds a table's header, and the wanted columns in it.
 
 import { InputError } from '../errors';
+import { counted, sum } from '../numbers';
 
 /** The headers that a column may have, best first. Letter case, spaces and punctuation in them do not count. */
 export interface Column {
@@ -10,9 +11,9 @@ export interface Column {
   option?: string;
 }
 
-/** A row's line in the file, and its value for each wanted column. */
+/** A row's place in the file, for messages, and its value for each wanted column. */
 export interface Line {
-  number: number;
+  where: string;
   values: string[];
 }
 
@@ -43,4 +44,79 @@ export function checkHeaders(where: string, headers: string[], columns: Column[]
   const twice = indices.find((index) => index >= 0 && simplified.lastIndexOf(simplified[index]) !== index);
   if (twice !== undefined)
     throw new InputError(`${where} has two columns named ${JSON.stringify(headers[twice])}. Remove one.`);
+}
+
+export const isBlank = (cells: string[]) => cells.every((cell) => !cell.trim());
+
+/** Spreadsheets pad a row with empty cells. */
+export const widthOf = (cells: string[]): number => cells.findLastIndex((cell) => cell.trim()) + 1;
+
+/** Files that are joined repeat their header, and the byte-order mark before it. */
+export const repeats = (cells: string[], headers: string[]): boolean =>
+  widthOf(cells) === widthOf(headers) && cells.every((cell, i) => cell.trim() === (headers[i] ?? '').trim());
+
+/** How many lines of titles and notes may stand above the header. */
+export const PREAMBLE_LINES = 50;
+
+const couldBeNames = (cells: string[]) =>
+  cells.every((cell) => !/^\s*-?[\d.,:/-]+\s*$|\S\s.*[.!]\s*$/.test(cell) && cell.length <= 64);
+
+export interface Header {
+  /** Which of the readings has it, and on which line, from 0. */
+  reading: number;
+  line: number;
+  headers: string[];
+  indices: number[];
+  /** How many of the wanted columns it has, and whether those include all that are needed. */
+  found: number;
+  complete: boolean;
+}
+
+/**
+ * Each of the `readings` is the table's first lines, cut into cells in one way. The header is the first line that has the
+ * needed columns, unless the lines above it are a table already: a row of data may hold a word such as "comment" too.
+ */
+export function findHeader(readings: string[][][], columns: Column[]): Header {
+  const candidates = readings.flatMap((lines, reading) =>
+    lines.flatMap((headers, line) => {
+      const indices = locate(headers, columns);
+      const complete = columns.every(({ optional }, i) => optional || indices[i] >= 0);
+      const found = sum(indices.map((index) => Number(index >= 0)));
+      return isBlank(headers) ? [] : { reading, line, headers, indices, found, complete };
+    }),
+  );
+  const width = ({ headers }: Header) => widthOf(headers);
+  candidates.sort((a, b) => a.line - b.line || b.found - a.found || width(b) - width(a));
+  const startsTable = (one: Header) => {
+    const next = candidates.find(({ reading, line }) => reading === one.reading && line > one.line);
+    return next !== undefined && width(one) > 1 && width(one) === width(next);
+  };
+  const isHeader = (one: Header) => {
+    const above = candidates.filter(({ line }) => line < one.line);
+    if (one.found > 1 || !above.length) return true;
+    if (!couldBeNames(one.headers)) return false;
+    if (above.some((other) => startsTable(other) && couldBeNames(other.headers) && width(other) >= width(one)))
+      return false;
+    // In a single column, only a title of one line, or a gap, tells a header from a row.
+    return width(one) > 1 || above[0].line === one.line - 1 || above[above.length - 1].line < one.line - 1;
+  };
+  const nearest = candidates
+    .filter((one) => one.found && isHeader(one))
+    .sort((a, b) => Number(b.complete) - Number(a.complete) || (a.complete ? 0 : b.found - a.found));
+  const none = { reading: 0, line: 0, headers: [], indices: columns.map(() => -1), found: 0, complete: false };
+  return nearest[0] ?? candidates.find((one) => startsTable(one) && !one.complete) ?? candidates[0] ?? none;
+}
+
+/** Throws unless the header has each needed column once, and tells of any lines above it. */
+export function acceptHeader(
+  name: string,
+  header: Header,
+  lines: string[][],
+  columns: Column[],
+  note?: (text: string) => void,
+) {
+  checkHeaders(name, header.headers, columns, header.indices);
+  const above = lines.slice(0, header.line).filter((cells) => !isBlank(cells) && !/^sep=/.test(cells[0])).length;
+  if (above)
+    note?.(`${name}: line ${header.line + 1} is the header, so the ${counted(above, 'line')} above it went unread.`);
 }

@@ -2,9 +2,10 @@
 // Tensors are read and written one at a time, so a checkpoint is never in host memory whole.
 
 import { z } from 'zod';
+import { check } from '../arguments';
 import { InputError } from '../errors';
 import { offsetsOf, product, roundUp } from '../numbers';
-import { type ByteSource, parseJson, validate } from './files';
+import { type ByteSource, parseJson, SOURCE, validate } from './files';
 import { bufferOf, ELEMENTS, type StoredTensor, type TensorFile } from './stored';
 
 /** The format's own limit. */
@@ -15,6 +16,7 @@ const Entry = z.object({ dtype: z.string(), shape: z.array(count), data_offsets:
 const Header = z.looseObject({ __metadata__: z.record(z.string(), z.string()).nullish() });
 
 export async function readSafetensors(source: ByteSource): Promise<TensorFile> {
+  check('readSafetensors', 'the source', source, SOURCE);
   const { name, size } = source;
   const damaged = (why: string) =>
     new InputError(`${name} is truncated or damaged: ${why}. Replace it with a whole copy.`);

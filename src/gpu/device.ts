@@ -1,12 +1,13 @@
 // One WebGPU device and what is cached on it. Commands are recorded at once and never awaited one by one. Any error
 // that they cause is thrown by the next read, and by every read after it: no value computed past an error is returned.
 
+import { check, checkOptions, FUNCTION, having, instanceOf, listOf, oneOf, TEXT } from '../arguments';
 import { InputError, RunError } from '../errors';
 import { roundUp } from '../numbers';
 import { type Capabilities, isCpu, pinnedSubgroupSize, SUBGROUP_MATRIX, SUBGROUP_SIZE_CONTROL } from './adapter';
 import { chooseKernels, type KernelChoice } from './choice';
 import { type Emulation, emulate } from './emulate/emulate';
-import type { Emulated } from './emulate/gpus';
+import { EMULATED, type Emulated } from './emulate/gpus';
 import { Memory } from './memory';
 import { type Pipeline, Pipelines } from './pipelines';
 import { OUT_OF_MEMORY, Pool } from './pool';
@@ -15,6 +16,7 @@ import { type Groups, type Resource, Stream } from './stream';
 import { Strips } from './strips';
 
 export type Precision = 'f32' | 'f16';
+export const PRECISION = oneOf(['f32', 'f16']);
 
 /** What a dispatch does, for the profiler. */
 export interface Work {
@@ -44,6 +46,8 @@ export interface Host {
   /** Rewrites each kernel before the driver sees it. */
   translate?(code: string): string;
 }
+
+const HOST = { name: TEXT, wait: FUNCTION, toggles: listOf(TEXT), emulate: oneOf(EMULATED), translate: FUNCTION };
 
 const FEATURES: GPUFeatureName[] = [
   'shader-f16',
@@ -78,7 +82,9 @@ export class Device {
   readonly strips: Strips;
   /** A binding's offset is a multiple of this. */
   readonly alignment: number;
-  /** The most bytes in one binding. Kernels index with 32 bits, which caps it too. */
+  /** The most bytes that the adapter allows in one binding. */
+  readonly largestBinding: number;
+  /** The size that tensors are split to. Kernels index with 32 bits, which caps it too. */
   bindingLimit: number;
   kernels: KernelChoice;
   profiler: Profiler | undefined;
@@ -92,6 +98,8 @@ export class Device {
   private lost = false;
 
   static async request(adapter: GPUAdapter, host: Host = {}): Promise<Device> {
+    check('Device.request', 'the adapter', adapter, having('a GPUAdapter', 'requestDevice'));
+    checkOptions('Device.request', host, HOST);
     const emulation = host.emulate && emulate(adapter, host.emulate);
     const descriptor = emulation?.descriptor ?? {
       requiredFeatures: FEATURES.filter((feature) => adapter.features.has(feature)),
@@ -117,7 +125,8 @@ export class Device {
     this.wait = wait;
     this.cpu = isCpu(adapter);
     this.alignment = Math.max(limits.minStorageBufferOffsetAlignment, 16);
-    this.bindingLimit = Math.min(limits.maxStorageBufferBindingSize, this.cpu ? 2 ** 27 : 2 ** 30);
+    this.largestBinding = limits.maxStorageBufferBindingSize;
+    this.bindingLimit = Math.min(this.largestBinding, this.cpu ? 2 ** 27 : 2 ** 30);
     this.kernels = chooseKernels(this.adapter);
     this.watch();
     this.stream = new Stream(gpu);
@@ -143,6 +152,7 @@ export class Device {
   /** `auto` means f16 only where that is faster, which is on tensor cores. */
   resolve(precision: Precision | 'auto'): Precision {
     if (precision === 'auto') return this.kernels.matmul === 'tensor' ? 'f16' : 'f32';
+    check('Device', 'the precision', precision, oneOf(['auto', 'f32', 'f16']));
     if (!this.supports(precision)) throw new InputError(`${this.name} has no f16 arithmetic. Use --precision f32.`);
     return precision;
   }
@@ -234,3 +244,5 @@ export class Device {
     if (this.failure) throw this.failure;
   }
 }
+
+export const DEVICE = instanceOf(Device, 'a Device');

@@ -1,6 +1,7 @@
 // Compiles each kernel once per set of settings.
 
 import sources from 'versus:kernels';
+import { check, TEXT } from '../arguments';
 import { RunError } from '../errors';
 import { type Linked, link } from './link';
 import { expand, type Line, type Settings } from './template';
@@ -33,6 +34,8 @@ const defined: Record<string, string> = {};
 
 /** Adds a kernel of your own, which may include ours. Returns the name to launch it by. */
 export function defineKernel(name: string, source: string): string {
+  check('defineKernel', 'the name', name, TEXT);
+  check('defineKernel', 'the source', source, TEXT);
   if (name in sources || (defined[name] ?? source) !== source)
     throw new RangeError(`There is already another kernel named ${name}`);
   defined[name] = source;

@@ -1,5 +1,6 @@
 // Times every dispatch with GPU timestamps.
 
+import { check, FUNCTION, having } from '../arguments';
 import { RunError } from '../errors';
 import { sum } from '../numbers';
 import type { Device, Work } from './device';
@@ -62,6 +63,8 @@ export class Profiler {
 
 /** Runs `work`, and returns one sample per dispatch that it made. */
 export async function profile(device: Device, work: () => unknown): Promise<Sample[]> {
+  check('profile', 'the device', device, having('a Device', 'gpu'));
+  check('profile', 'the work', work, FUNCTION);
   const profiler = new Profiler(device);
   device.profiler = profiler;
   try {

@@ -1,6 +1,7 @@
 // Records dispatches and copies in order, many to a pass, and submits them in batches.
 
-import { ceilDiv } from '../numbers';
+import { check, rule } from '../arguments';
+import { ceilDiv, product } from '../numbers';
 import { PARAM_BYTES, type Pipeline } from './pipelines';
 import type { Allocation } from './pool';
 
@@ -13,6 +14,20 @@ export type Groups = number | readonly [x: number, y: number, z: number];
 const DISPATCHES_PER_SUBMIT = 64;
 const MAX_BIND_GROUPS = 8192;
 const MAX_GRID = 65535;
+
+const isSide = (side: number) => Number.isInteger(side) && side >= 0 && side <= MAX_GRID;
+export const GROUPS = rule(`a number of workgroups, or an [x, y, z] of at most ${MAX_GRID} each`, (groups: number) =>
+  Array.isArray(groups)
+    ? groups.length === 3 && groups.every(isSide)
+    : Number.isInteger(groups) && groups >= 0 && groups <= MAX_GRID ** 2,
+);
+const PARAMETER = {
+  f32: rule('a number', (value) => typeof value === 'number'),
+  u32: rule(
+    'a boolean, or a whole number below 2³²',
+    (value) => typeof value === 'boolean' || (typeof value === 'number' && value === value >>> 0),
+  ),
+};
 
 export class Stream {
   /** Makes every dispatch return at once, so that the host's share of the work can be timed alone. */
@@ -42,9 +57,10 @@ export class Stream {
     timestampWrites?: GPUComputePassTimestampWrites,
   ): void {
     const slot = this.dispatches * PARAM_BYTES;
+    const count = typeof groups === 'number' ? groups : product(groups);
     pipeline.params.forEach(({ name, type }, index) => {
-      const value = name === 'groups' ? Number(groups) * Number(!this.hollow) : params[name];
-      if (value === undefined) throw new Error(`${pipeline.handle.label} needs the parameter ${name}`);
+      const value = name === 'groups' ? count * Number(!this.hollow) : params[name];
+      check(pipeline.kernel, name, value, PARAMETER[type]);
       if (type === 'f32') this.paramValues.setFloat32(slot + 4 * index, Number(value), true);
       else this.paramValues.setUint32(slot + 4 * index, Number(value), true);
     });

@@ -1,30 +1,37 @@
 // A LoRA run's weights, in PEFT's format. The task's own weights have a file beside them, since PEFT would warn of those.
 
-import { z } from 'zod';
 import { InputError } from '../errors';
-import { type Folder, formatJson, readJson, required, type Store, sha256 } from '../formats/files';
+import { formatJson, required, type Store, sha256 } from '../formats/files';
 import { readSafetensors, writeSafetensors } from '../formats/safetensors';
 import { isAdapter, type Lora, type Parameters, type Slot, sliceOf } from '../nn/parameters';
-import { type Checkpoint, plainName, restore, weightsByName } from './checkpoint';
+import { groupBy } from '../numbers';
+import { type Checkpoint, restore, weightsByName } from './checkpoint';
+import { plainName } from './model';
+import { ADAPTER_CONFIG, ADAPTER_WEIGHTS, PEFT_PREFIX } from './peft';
 
-export const ADAPTER_CONFIG = 'adapter_config.json';
-const ADAPTER_WEIGHTS = 'adapter_model.safetensors';
 const HEAD_WEIGHTS = 'head.safetensors';
 
 /** PEFT wraps an encoder bare, and a decoder with its head. */
 const peftName = ({ architecture }: Checkpoint, { name }: Slot) =>
-  `base_model.model.${architecture.pair ? plainName(architecture, name) : name}`;
+  `${PEFT_PREFIX}${architecture.pair ? plainName(architecture, name) : name}`;
 
 const adapterWeights = ({ slots }: Parameters, base: Checkpoint) =>
   new Map(slots.filter(isAdapter).map((slot) => [peftName(base, slot), sliceOf(slot)]));
 
-const headSlots = ({ slots }: Parameters) => slots.filter((slot) => !slot.fromBase && !isAdapter(slot));
+const headSlots = ({ slots }: Parameters) => slots.filter((slot) => !slot.pretrained && !isAdapter(slot));
 
 const digestOf = async (slots: Slot[]) => sha256((await Promise.all(slots.map((slot) => sliceOf(slot).read()))).join());
 
-/** A few small weights tell one base model from another, or from a fine-tuned copy. */
-const fingerprint = ({ slots }: Parameters) =>
-  digestOf(slots.filter(({ fromBase, role }) => fromBase && role === 'bias').slice(-4));
+/**
+ * Covers every weight that was loaded from the base model, whatever its file's format and names. The backbone's part comes
+ * first, and is all that there is unless a pretrained head was loaded too.
+ */
+export async function baseDigest({ slots }: Parameters, { architecture }: Checkpoint): Promise<string> {
+  const loaded = slots.filter(({ pretrained }) => pretrained);
+  const parts = groupBy(loaded, ({ name }) => String(name.startsWith(`${architecture.prefix}.`)));
+  const lineOf = ({ name, checksum }: Slot) => `${plainName(architecture, name)} ${checksum}`;
+  return (await Promise.all(parts.map((part) => sha256(part.map(lineOf).sort().join('\n'))))).join(' ');
+}
 
 /** `extra` goes into the metadata of the weights, since PEFT warns of fields in its configuration that it does not know. */
 export async function saveAdapter(
@@ -55,39 +62,34 @@ export async function saveAdapter(
   await store.write(ADAPTER_CONFIG, formatJson(config));
   const head = headSlots(parameters);
   if (head.length) await store.write(HEAD_WEIGHTS, writeSafetensors(weightsByName(head), { format: 'pt' }));
-  const metadata = { format: 'pt', base: await fingerprint(parameters), head: await digestOf(head), ...extra };
+  const metadata = { format: 'pt', digest: await baseDigest(parameters, base), head: await digestOf(head), ...extra };
   await store.write(ADAPTER_WEIGHTS, writeSafetensors(adapterWeights(parameters, base), metadata));
 }
 
-export async function openAdapter(folder: Folder) {
-  const config = await readJson(
-    await required(folder, ADAPTER_CONFIG),
-    z.object({ base_model_name_or_path: z.string() }),
+/** Once the weights are loaded, refuses other ones than versus trained the checkpoint's adapter on. */
+export async function assertSameBase(parameters: Parameters, checkpoint: Checkpoint): Promise<void> {
+  const { digest, base: biases } = checkpoint.adapter?.weights.metadata ?? {};
+  // The first release's adapters have a digest of only four biases.
+  const lastBiases = parameters.slots.filter(({ pretrained, role }) => pretrained && role === 'bias').slice(-4);
+  if (
+    digest
+      ? digest.startsWith(await baseDigest(parameters, checkpoint))
+      : !biases || biases === (await digestOf(lastBiases))
+  )
+    return;
+  throw new InputError(
+    `${checkpoint.adapter?.weights.name} was trained on other weights than those now in ${checkpoint.base.name}. Point base_model_name_or_path in ${ADAPTER_CONFIG} at the original ones.`,
   );
-  return {
-    folder,
-    base: config.base_model_name_or_path,
-    weights: await readSafetensors(await required(folder, ADAPTER_WEIGHTS)),
-  };
 }
-export type Adapter = Awaited<ReturnType<typeof openAdapter>>;
 
-/** The base model's weights must be loaded first. */
-export async function loadAdapter(
-  parameters: Parameters,
-  base: Checkpoint,
-  { folder, weights }: Adapter,
-): Promise<void> {
-  if ((await fingerprint(parameters)) !== weights.metadata.base)
-    throw new InputError(
-      `${weights.name} was trained on other weights than those now in ${base.folder.name}. Point base_model_name_or_path in ${ADAPTER_CONFIG} at the original ones.`,
-    );
-  await restore(adapterWeights(parameters, base), weights.name, (name) => weights.tensors.get(name));
+/** Fills the task's own weights. */
+export async function loadHead(parameters: Parameters, { folder, adapter }: Checkpoint): Promise<void> {
   const head = headSlots(parameters);
   if (!head.length) return;
   const { name, tensors } = await readSafetensors(await required(folder, HEAD_WEIGHTS));
   await restore(weightsByName(head), name, (key) => tensors.get(key));
-  if ((await digestOf(head)) !== weights.metadata.head)
+  parameters.changed();
+  if ((await digestOf(head)) !== adapter?.weights.metadata.head)
     throw new InputError(
       `${name} does not belong with ${ADAPTER_WEIGHTS}. If the run was killed while saving, finish it with --resume.`,
     );

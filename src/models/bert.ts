@@ -50,6 +50,7 @@ const Config = z
     tie_word_embeddings: z.boolean().default(true),
     position_embedding_type: only('absolute'),
     is_decoder: only(false),
+    is_causal: only(false),
     add_cross_attention: only(false),
     pruned_heads: noPrunedHeads,
   })
@@ -155,6 +156,7 @@ export const bert = Config.transform((config): Architecture => {
     vocabularySize: config.vocab_size,
     maxLength: config.max_position_embeddings - positionsOf(config, [-1])[0],
     pair: { specialTokens, secondType: Number(config.model_type === 'bert' && config.type_vocab_size > 1) },
+    tied: [head.bias.replace(/bias$/, 'decoder.weight'), 'embeddings.word_embeddings.weight'],
     maskedLmWeight: config.tie_word_embeddings ? `${head.dense}.weight` : undefined,
     positions: (ids) => positionsOf(config, ids),
     build: (parameters, { dropout, freezeWords } = {}) =>

@@ -32,10 +32,28 @@ export const activation = z
   )
   .transform((name): Activation => ACTIVATIONS[name]);
 
+/** transformers reads each alias in place of the field that it stands for. */
+export const withAliases = <Schema extends z.ZodType>(aliases: Record<string, string>, schema: Schema) =>
+  z.preprocess((config: Record<string, unknown>) => {
+    const given = Object.entries(aliases).filter(([alias]) => config[alias] !== undefined);
+    return { ...config, ...Object.fromEntries(given.map(([alias, field]) => [field, config[alias]])) };
+  }, schema);
+
+/** A field that switches on something that versus does not implement. */
+export const unset = z
+  .unknown()
+  .refine(
+    (value) => !value || (typeof value === 'object' && !Object.keys(value).length),
+    'versus does not implement this',
+  )
+  .optional();
+
 export const noPrunedHeads = z.strictObject({}, 'versus does not implement pruned heads').nullish();
 
 /** Only the head depends on this, so an encoder with an untied one can still be used. */
 export function assertTied({ tie_word_embeddings }: { tie_word_embeddings: boolean }): void {
   if (!tie_word_embeddings)
-    throw new InputError('config.json: tie_word_embeddings is false. versus implements only the tied head.');
+    throw new InputError(
+      'tie_word_embeddings is false in config.json, or the weights have a head that differs from the embeddings. versus implements only the tied head.',
+    );
 }

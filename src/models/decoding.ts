@@ -1,6 +1,7 @@
 // Greedy decoding of a batch. Keys and values stay on the GPU, only the chosen ids come back, and a row that has
 // finished leaves the batch.
 
+import { check, checkOptions, FUNCTION, HOOKS, having, INDEX, listOf, rule } from '../arguments';
 import { scope } from '../autograd/tape';
 import type { Tensor } from '../autograd/tensor';
 import { offsetsOf } from '../numbers';
@@ -12,8 +13,8 @@ import { type Constraint, choicesOf } from './constraint';
 export interface GenerateOptions {
   /** A row also stops when it fills the model's context. */
   maxNewTokens: number;
-  /** Ends a row, and is left out of its output. */
-  endId?: number;
+  /** Each of these ends a row, and is left out of its output. */
+  endId?: number | number[];
   /** One for each prompt. Logits are then computed only for the tokens that some row may choose. */
   constraints?: Constraint[];
   /** Sees each step's logits, and which prompts their rows belong to. */
@@ -22,6 +23,14 @@ export interface GenerateOptions {
   /** Called after each step, with how many rows it gave a token to. */
   onProgress?: (progress: { rows: number }) => void;
 }
+
+const OPTIONS = {
+  maxNewTokens: INDEX,
+  endId: rule('an id, or an array of ids', (ids) => [ids].flat().every(Number.isInteger)),
+  constraints: listOf(having('a constraint', 'allowed')),
+  onLogits: FUNCTION,
+  ...HOOKS,
+};
 
 export interface Generated {
   ids: number[];
@@ -70,6 +79,7 @@ function step({ head }: Decoder, rows: (Row & { start: number })[], cache: Cache
 
 async function decode(decoder: Decoder, batch: Row[], options: GenerateOptions): Promise<void> {
   const starts = offsetsOf(batch.map(({ prompt, room }) => prompt.length + room));
+  const ends = [options.endId].flat();
   const cache = new Cache(decoder, starts[batch.length]);
   try {
     let rows = batch.map((row, i) => Object.assign(row, { start: starts[i] }));
@@ -78,7 +88,7 @@ async function decode(decoder: Decoder, batch: Row[], options: GenerateOptions):
       const next = await scope(decoder.parameters.device, () => step(decoder, rows, cache, options));
       options.onProgress?.({ rows: rows.length });
       rows.forEach((row, i) => {
-        row.ended = next[i] === options.endId;
+        row.ended = ends.includes(next[i]);
         if (row.ended) return;
         row.ids.push(next[i]);
         row.constraint = row.constraint?.after(next[i]);
@@ -94,6 +104,15 @@ export async function generate(
   prompts: readonly (readonly number[])[],
   options: GenerateOptions,
 ): Promise<Generated[]> {
+  check(
+    'generate',
+    'the decoder',
+    decoder,
+    having('{ parameters, architecture, body, head }', 'parameters', 'body', 'head'),
+  );
+  check('generate', 'the prompts', prompts, listOf(listOf(INDEX)));
+  checkOptions('generate', options, OPTIONS);
+  check('generate', 'maxNewTokens', options.maxNewTokens, INDEX);
   const rows = prompts.map((prompt, index): Row => {
     const room = roomAfter(decoder, prompt, index, options.maxNewTokens);
     return { index, prompt, room, constraint: options.constraints?.[index], ids: [], ended: false };

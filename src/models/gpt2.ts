@@ -10,7 +10,7 @@ import { add, dropout } from '../ops/combine';
 import { embedding, selectRows } from '../ops/embedding';
 import { matmul } from '../ops/matmul';
 import { type Block, throughBlocks } from './blocks';
-import { activation, assertTied, layerCount, noPrunedHeads, only, rate, size } from './config';
+import { activation, assertTied, layerCount, noPrunedHeads, only, rate, size, withAliases } from './config';
 import type { Architecture, Body, Head, Model } from './model';
 
 const Config = z
@@ -28,6 +28,7 @@ const Config = z
     layer_norm_epsilon: z.number().positive().default(1e-5),
     tie_word_embeddings: z.boolean().default(true),
     scale_attn_weights: only(true),
+    is_causal: only(true),
     scale_attn_by_inverse_layer_idx: only(false),
     add_cross_attention: only(false),
     pruned_heads: noPrunedHeads,
@@ -93,7 +94,14 @@ function build(parameters: Parameters, config: Config, frozen?: boolean): Model 
   return { body, addHead };
 }
 
-export const gpt2 = Config.transform(
+const ALIASES = {
+  hidden_size: 'n_embd',
+  max_position_embeddings: 'n_positions',
+  num_attention_heads: 'n_head',
+  num_hidden_layers: 'n_layer',
+};
+
+export const gpt2 = withAliases(ALIASES, Config).transform(
   (config): Architecture => ({
     className: 'GPT2LMHeadModel',
     prefix: 'transformer',
@@ -101,6 +109,7 @@ export const gpt2 = Config.transform(
     layers: config.n_layer,
     vocabularySize: config.vocab_size,
     maxLength: config.n_positions,
+    tied: ['lm_head.weight', 'wte.weight'],
     positions: (ids) => range(ids.length),
     build: (parameters, { dropout, freezeWords } = {}) =>
       build(

@@ -1,6 +1,7 @@
 // What tasks and `verify` ask of any model.
 
 import type { Tensor } from '../autograd/tensor';
+import type { TensorFile } from '../formats/stored';
 import type { Parameters } from '../nn/parameters';
 import type { Random } from '../nn/random';
 
@@ -55,6 +56,8 @@ export interface Architecture {
     /** If the class token comes last, its segment id. */
     lastClassType?: number;
   };
+  /** The head's matrix, which some files store as well, and the embeddings that it is tied to. Both are without `prefix`. */
+  tied: [head: string, embeddings: string];
   /** A weight of the masked-LM head, by which to tell whether a checkpoint has kept that head. */
   maskedLmWeight?: string;
   /** The position ids that transformers gives a row of `input_ids`, padding included. */
@@ -62,3 +65,13 @@ export interface Architecture {
   /** Declares the weights. `dropout` replaces the configuration's rates; `freezeWords` leaves the token embeddings untrained. */
   build(parameters: Parameters, options?: { dropout?: number; freezeWords?: boolean }): Model;
 }
+
+/** One spelling for each of the ways in which published checkpoints name a weight. */
+export function plainName({ prefix }: Architecture, name: string): string {
+  return (name.startsWith(`${prefix}.`) ? name.slice(prefix.length + 1) : name)
+    .replace(/\.gamma$/, '.weight')
+    .replace(/\.beta$/, '.bias');
+}
+
+export const byPlainName = (architecture: Architecture, { tensors }: TensorFile): TensorFile['tensors'] =>
+  new Map([...tensors].map(([name, value]) => [plainName(architecture, name), value]));

@@ -10,7 +10,7 @@ import { cast, dropout, reshape } from '../ops/combine';
 import { embedding, selectRows } from '../ops/embedding';
 import { matmul } from '../ops/matmul';
 import { type Block, throughBlocks } from './blocks';
-import { activation, assertTied, layerCount, noPrunedHeads, only, rate, size } from './config';
+import { activation, assertTied, layerCount, noPrunedHeads, only, rate, size, withAliases } from './config';
 import type { Architecture, Body, Model } from './model';
 
 /** XLNet has no limit of its own. This is the length that it was pretrained on. */
@@ -123,7 +123,14 @@ function build(parameters: Parameters, config: Config, frozen?: boolean): Model 
   return { body, addHead };
 }
 
-export const xlnet = Config.transform(
+const ALIASES = {
+  n_token: 'vocab_size',
+  hidden_size: 'd_model',
+  num_attention_heads: 'n_head',
+  num_hidden_layers: 'n_layer',
+};
+
+export const xlnet = withAliases(ALIASES, Config).transform(
   (config): Architecture => ({
     className: 'XLNetModel',
     prefix: 'transformer',
@@ -131,6 +138,7 @@ export const xlnet = Config.transform(
     layers: config.n_layer,
     vocabularySize: config.vocab_size,
     maxLength: MAX_LENGTH,
+    tied: ['lm_loss.weight', 'word_embedding.weight'],
     pair: {
       specialTokens: { cls_token: '<cls>', sep_token: '<sep>', mask_token: '<mask>' },
       secondType: 1,

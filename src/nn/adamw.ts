@@ -1,10 +1,11 @@
 // AdamW with gradient clipping and dynamic loss scaling. Every decision is made on the GPU, so a step reads nothing back.
 
+import { check, checkOptions, FRACTION, NOT_NEGATIVE, rule } from '../arguments';
 import { scope } from '../autograd/tape';
 import { empty, type Tensor, tensor } from '../autograd/tensor';
 import { ceilDiv, offsetsOf } from '../numbers';
 import { launch, launchMap, rowSettings, spansOf } from '../ops/launch';
-import { type Arena, type Parameters, sliceOf } from './parameters';
+import { type Arena, PARAMETERS, type Parameters, sliceOf } from './parameters';
 
 export interface AdamWOptions {
   beta1?: number;
@@ -16,6 +17,16 @@ export interface AdamWOptions {
   clipNorm?: number;
   lossScale?: number;
 }
+
+const POSITIVE = rule('a number above 0', (value: number) => Number.isFinite(value) && value > 0);
+const OPTIONS = {
+  beta1: FRACTION,
+  beta2: FRACTION,
+  eps: POSITIVE,
+  weightDecay: NOT_NEGATIVE,
+  clipNorm: NOT_NEGATIVE,
+  lossScale: POSITIVE,
+};
 
 /** The fields of kernels/optim/state.wgsl. */
 const FIELDS = ['lossScale', 'streak', 'correction1', 'correction2', 'norm', 'factor', 'skipped'] as const;
@@ -34,6 +45,8 @@ export class AdamW {
     private readonly parameters: Parameters,
     private readonly options: AdamWOptions = {},
   ) {
+    check('AdamW', 'the first argument', parameters, PARAMETERS);
+    checkOptions('AdamW', options, OPTIONS);
     const { lossScale = parameters.precision === 'f16' ? INITIAL_LOSS_SCALE : 1 } = options;
     this.state = tensor(
       parameters.device,
@@ -55,7 +68,10 @@ export class AdamW {
 
   /** Applies the gradients gathered since the last step, unless one is not finite, and forgets them. */
   step(lr: number): void {
-    const { device, precision, tensors } = this.parameters;
+    const { device, precision, tensors, arenas } = this.parameters;
+    check('AdamW.step', 'the learning rate', lr, NOT_NEGATIVE);
+    if (arenas.some((arena) => arena.blocks.grad && !this.groups.has(arena)))
+      throw new RangeError('AdamW.step: weights were added after the optimizer was made. Make it last');
     const { beta1 = 0.9, beta2 = 0.999, eps = 1e-8, weightDecay = 0.01, clipNorm = 1 } = this.options;
     const { state } = this;
     const rates = { rate1: 1 - beta1, rate2: 1 - beta2 };

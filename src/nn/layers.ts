@@ -1,10 +1,11 @@
 // A layer declares its weights under the checkpoint's names, and returns the function that applies them.
 
+import { COUNT, check, NOT_NEGATIVE, oneOf, TEXT } from '../arguments';
 import type { Tensor } from '../autograd/tensor';
 import { type LayerNormOptions, layerNorm } from '../ops/layernorm';
 import { type MatmulOptions, matmul } from '../ops/matmul';
 import { adapted } from './lora';
-import type { Parameters } from './parameters';
+import { PARAMETERS, type Parameters } from './parameters';
 
 export type Linear = (x: Tensor, options?: Pick<MatmulOptions, 'activation' | 'residual' | 'dtype'>) => Tensor;
 export type Norm = (x: Tensor, options?: Omit<LayerNormOptions, 'eps'>) => Tensor;
@@ -17,6 +18,11 @@ export function linear(
   outputs: number,
   form: 'nt' | 'nn' = 'nt',
 ): Linear {
+  check('linear', 'the first argument', parameters, PARAMETERS);
+  for (const name of [names].flat()) check('linear', 'a name', name, TEXT);
+  check('linear', 'the number of inputs', inputs, COUNT);
+  check('linear', 'the number of outputs', outputs, COUNT);
+  check('linear', 'the form', form, oneOf(['nt', 'nn']));
   const named = (suffix: string) => [names].flat().map((name) => `${name}.${suffix}`);
   const weight = parameters.add(named('weight'), form === 'nt' ? [outputs, inputs] : [inputs, outputs], 'matrix');
   const bias = parameters.add(named('bias'), [outputs], 'bias');
@@ -24,7 +30,10 @@ export function linear(
   return parameters.declaringPretrained ? adapted(plain, parameters, [names].flat(), weight, form) : plain;
 }
 
-export function norm(parameters: Parameters, name: string, width: number, eps: number): Norm {
+export function norm(parameters: Parameters, name: string, width: number, eps = 1e-5): Norm {
+  check('norm', 'the first argument', parameters, PARAMETERS);
+  check('norm', 'the name', name, TEXT);
+  check('norm', 'eps', eps, NOT_NEGATIVE);
   const weight = parameters.add(`${name}.weight`, [width], 'gain');
   const bias = parameters.add(`${name}.bias`, [width], 'bias');
   return (x, options) => layerNorm(x, weight, bias, { eps, ...options });

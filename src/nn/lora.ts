@@ -1,12 +1,10 @@
 // LoRA: a frozen weight W acts as W + (alpha / rank) · B A, and only the thin A and B are trained. Names are PEFT's.
 
-import { noGrad } from '../autograd/tape';
 import type { Tensor } from '../autograd/tensor';
 import { range } from '../numbers';
 import { reshape, scale } from '../ops/combine';
 import { embedding } from '../ops/embedding';
 import { gelu } from '../ops/gelu';
-import { gemm } from '../ops/gemm/gemm';
 import { matmul } from '../ops/matmul';
 import type { Linear } from './layers';
 import type { Parameters } from './parameters';
@@ -45,18 +43,7 @@ export function adapted(
       alpha / rank,
     );
 
-  const merge = () =>
-    noGrad(parameters.device, () => {
-      const [b, a] = [
-        { matrix: up(), alongK: true },
-        { matrix: down, alongK: false },
-      ];
-      gemm(weight, form === 'nt' ? b : a, form === 'nt' ? a : b, { accumulate: true });
-    });
-  parameters.merges.add(merge);
-
   return (x, options = {}) => {
-    if (!parameters.merges.has(merge)) return plain(x, options);
     const { activation, residual, dtype } = options;
     if (activation && residual)
       throw new RangeError('A layer with an adapter takes an activation or a residual, not both');

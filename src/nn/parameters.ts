@@ -1,12 +1,13 @@
 // A model's weights, laid out in a few flat buffers so that the optimizer needs only a few dispatches. `slots` maps the
 // checkpoint's names to slices of those buffers, and serves loading, saving and verifying.
 
-import { bytesOf, type DType, type Shape, Tensor, variable } from '../autograd/tensor';
-import type { Device, Precision } from '../gpu/device';
+import { BOOLEAN, check, checkOptions, having, instanceOf, listOf, oneOf, TEXT } from '../arguments';
+import { bytesOf, type DType, SHAPE, type Shape, Tensor, variable } from '../autograd/tensor';
+import { DEVICE, type Device, PRECISION, type Precision } from '../gpu/device';
 import type { Block } from '../gpu/memory';
 import { product, roundUp } from '../numbers';
 import { combineInto } from '../ops/combine';
-import type { Random } from './random';
+import { RANDOM, type Random } from './random';
 
 /**
  * - `matrix`: decays, and has an f16 copy under mixed precision
@@ -14,7 +15,8 @@ import type { Random } from './random';
  * - `down`, `up`: LoRA's A and B, which are matrices too
  * - `gain`, `bias`: do not decay, and start at 1 and 0
  */
-export type Role = 'matrix' | 'table' | 'down' | 'up' | 'gain' | 'bias';
+const ROLES = ['matrix', 'table', 'down', 'up', 'gain', 'bias'] as const;
+export type Role = (typeof ROLES)[number];
 
 /** Every slice starts on a boundary that any adapter can bind, in f16 too. */
 const ALIGNMENT = 128;
@@ -48,7 +50,8 @@ export class Arena {
   reserve(count: number): number | undefined {
     const [start, size] = [this.size, this.size + roundUp(count, ALIGNMENT)];
     const { weight, grad, half } = this.blocks;
-    if (weight.placed || (start && 4 * size > Math.min(this.device.pool.maxBufferSize, 2 ** 30))) return undefined;
+    const placed = weight.placed || grad?.placed;
+    if (placed || (start && 4 * size > Math.min(this.device.pool.maxBufferSize, 2 ** 30))) return undefined;
     this.size = size;
     weight.bytes = 4 * size;
     if (grad) grad.bytes = 4 * size;
@@ -70,6 +73,10 @@ export interface Slot {
   pretrained: boolean;
   /** Under LoRA, whether it stays the base model's, and so is not saved with a run. */
   fromBase: boolean;
+  /** Where its values came from, once it has any. */
+  source?: 'checkpoint' | 'random';
+  /** Under LoRA, that of the base model's stored values. */
+  checksum?: string;
   arena: Arena;
   start: number;
 }
@@ -102,16 +109,21 @@ export class Parameters {
   readonly lora: Lora | undefined;
   /** Whether the weights being declared are a pretrained model's. */
   declaringPretrained = false;
-  /** For each adapter that is not merged yet, what adds it to its weight. */
-  readonly merges = new Set<() => void>();
   private readonly trainable: boolean;
   private readonly growing = new Map<string, Arena>();
 
   constructor(
     readonly device: Device,
-    { precision = 'f32', trainable = false, lora }: ParameterOptions = {},
+    options: ParameterOptions = {},
   ) {
-    this.precision = precision;
+    check('Parameters', 'the device', device, DEVICE);
+    checkOptions('Parameters', options, {
+      precision: PRECISION,
+      trainable: BOOLEAN,
+      lora: having('{ rank, alpha }', 'rank', 'alpha'),
+    });
+    const { precision = 'f32', trainable = false, lora } = options;
+    this.precision = device.resolve(precision);
     this.trainable = trainable;
     this.lora = lora;
   }
@@ -120,12 +132,17 @@ export class Parameters {
    * Declares a weight, with undefined contents. Several names stack their tensors, each `shape`, along the first axis.
    * The result is a vector or a matrix: axes after the first are merged. A `frozen` weight gets no gradient.
    */
-  add(names: string | string[], shape: Shape, role: Role, { frozen = false } = {}): Tensor {
+  add(names: string | string[], shape: Shape, role: Role, options: { frozen?: boolean } = {}): Tensor {
     const parts = [names].flat();
+    check('Parameters.add', 'the names', parts, listOf(TEXT));
+    check('Parameters.add', 'the shape', shape, SHAPE);
+    check('Parameters.add', 'the role', role, oneOf(ROLES));
+    checkOptions('Parameters.add', options, { frozen: BOOLEAN });
+    const { frozen } = options;
     const whole = [parts.length * shape[0], ...(shape.length > 1 ? [product(shape.slice(1))] : [])];
     const pretrained = this.declaringPretrained && role !== 'down' && role !== 'up';
     const fromBase = pretrained && this.lora !== undefined;
-    const { arena, start } = this.reserve(product(whole), role, this.trainable && !frozen && !fromBase, fromBase);
+    const { arena, start } = this.reserve(product(whole), role, this.trainable && !frozen && !fromBase);
     this.slots.push(
       ...parts.map((name, i) => ({
         name,
@@ -154,16 +171,15 @@ export class Parameters {
     }
   }
 
-  /** Adds every adapter to its weight, after which inference costs what the base model's does. */
-  merge(): void {
-    for (const merge of this.merges) merge();
-    this.merges.clear();
-    this.changed();
-  }
-
-  /** Gives these slots the values that an untrained transformer starts with. */
-  initialize(random: Random, slots: Slot[] = this.slots): void {
-    for (const slot of slots) {
+  /**
+   * Gives slots the values that an untrained transformer starts with. By default those that have none yet or, if all do, those
+   * that came from no checkpoint.
+   */
+  initialize(random: Random, slots?: Slot[]): void {
+    check('initialize', 'the generator', random, RANDOM);
+    const fresh = this.slots.filter(({ source }) => !source);
+    for (const slot of slots ?? (fresh.length ? fresh : this.slots.filter(({ source }) => source === 'random'))) {
+      slot.source = 'random';
       const size = product(slot.shape);
       const constant = slot.role === 'gain' || slot.role === 'bias' || slot.role === 'up';
       // As in PEFT, A is even over ±1 / √inputs.
@@ -203,11 +219,10 @@ export class Parameters {
     for (const { blocks } of this.arenas) for (const block of Object.values(blocks)) block?.release();
   }
 
-  private reserve(count: number, role: Role, grad: boolean, fromBase: boolean): { arena: Arena; start: number } {
+  private reserve(count: number, role: Role, grad: boolean): { arena: Arena; start: number } {
     const decays = role !== 'gain' && role !== 'bias';
     const half = decays && role !== 'table' && this.precision === 'f16';
-    // Merging reads LoRA's matrices as it writes the base model's, which takes two buffers.
-    const kind = `${decays} ${half} ${grad} ${fromBase}`;
+    const kind = `${decays} ${half} ${grad}`;
     const open = this.growing.get(kind);
     const start = open?.reserve(count);
     if (open && start !== undefined) return { arena: open, start };
@@ -218,3 +233,5 @@ export class Parameters {
     return { arena, start: 0 };
   }
 }
+
+export const PARAMETERS = instanceOf(Parameters, 'Parameters');

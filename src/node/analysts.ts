@@ -1,5 +1,6 @@
 // The two models that `analyze` needs.
 
+import { checkOptions, TEXT } from '../arguments';
 import type { Device } from '../gpu/device';
 import { cort } from '../tasks/cort/task';
 import { gcre } from '../tasks/gcre/task';
@@ -9,6 +10,7 @@ import { openRun, shippedRun } from './runs';
 
 /** Each folder is one that `train` wrote, and by default the shipped adapter's. */
 export async function openAnalysts(folders: { cort?: string; gcre?: string } = {}, note?: Note) {
+  checkOptions('openAnalysts', folders, { cort: TEXT, gcre: TEXT });
   const classifier = await openRun(folders.cort ?? shippedRun('cort'), cort, note);
   const extractor = await openRun(folders.gcre ?? shippedRun('gcre'), gcre, note);
   // Only a filter's relations all have spans.

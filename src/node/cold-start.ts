@@ -80,8 +80,8 @@ export const coldStart = (small: Folder): Benchmark => ({
       ];
       const predict = () => promisify(execFile)(process.execPath, [packagePath('dist', 'cli.js'), ...command]);
       const { score } = JSON.parse((await predict()).stdout);
-      if (!(Math.abs(score - want.score) < 0.01))
-        throw new RunError(`predict gave the score ${score}, not ${want.score}.`);
+      if (!(Math.abs(score - Number(want.score)) < 0.01))
+        throw new RunError(`predict gave the score ${score}, not ${Number(want.score)}.`);
       const shape = `1 sentence${layers ? `, ${layers} layers` : ''}`;
       return [{ name: 'cold-start', shape, variant: device.kernels.matmul, ...timingOf(await wallTimes(predict), []) }];
     } finally {

@@ -1,6 +1,7 @@
 // The named data sets. Their files are downloaded from pinned commits, checked and cached; docs/training.md credits them.
 
 import { join } from 'node:path';
+import { check, checkOptions, FUNCTION, oneOf, TEXT } from '../arguments';
 import { InputError } from '../errors';
 import { type ByteSource, readText, sha256, sourceOf } from '../formats/files';
 import { readTable } from '../formats/table';
@@ -136,8 +137,12 @@ async function openCombined(split: Split, task: string, note: Note): Promise<Byt
 export async function openDataset(
   name: string,
   split: Split,
-  { task = 'cort', note = () => {} }: { task?: string; note?: Note } = {},
+  options: { task?: string; note?: Note } = {},
 ): Promise<ByteSource> {
+  check('openDataset', 'the name', name, TEXT);
+  check('openDataset', 'the split', split, oneOf(['train', 'valid', 'test']));
+  checkOptions('openDataset', options, { task: oneOf(['cort', 'gcre']), note: FUNCTION });
+  const { task = 'cort', note = () => {} } = options;
   const key = name.toLowerCase();
   if (key === 'sample') return sourceOf(`sample (${split})`, SAMPLE[split]);
   if (key === 'compsent-08') return openCompsent08(split, task, note);

@@ -1,3 +1,4 @@
+import { BOOLEAN, checkOptions, FUNCTION, TEXT } from '../arguments';
 import { isCpu } from '../gpu/adapter';
 import { Device } from '../gpu/device';
 import { emulatedNamed } from '../gpu/emulate/emulate';
@@ -23,13 +24,16 @@ export interface DeviceOptions {
 }
 
 /** Opens an adapter with the best kernels that are known to work on it. */
-export async function openDevice({
-  device = process.env.VERSUS_DEVICE,
-  emulate: gpu = process.env.VERSUS_EMULATE,
-  experimental = false,
-  tuned = true,
-  onNote = () => {},
-}: DeviceOptions = {}): Promise<Device> {
+export async function openDevice(options: DeviceOptions = {}): Promise<Device> {
+  checkOptions('openDevice', options, {
+    device: TEXT,
+    emulate: TEXT,
+    experimental: BOOLEAN,
+    tuned: BOOLEAN,
+    onNote: FUNCTION,
+  });
+  const { device = process.env.VERSUS_DEVICE, emulate: gpu = process.env.VERSUS_EMULATE } = options;
+  const { experimental = false, tuned = true, onNote = () => {} } = options;
   const emulate = gpu ? emulatedNamed(gpu) : undefined;
   const wanted = device?.toLowerCase() || (emulate && 'cpu');
   const names = await findAdapters(wanted === 'cpu', onNote);

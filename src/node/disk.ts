@@ -1,11 +1,13 @@
 // Files and folders on disk, behind the library's interfaces.
 
-import { randomUUID } from 'node:crypto';
 import { appendFile, mkdir, open, rename, rm, stat, writeFile } from 'node:fs/promises';
 import { dirname, join, resolve } from 'node:path';
+import { check, checkOptions, FUNCTION, TEXT } from '../arguments';
 import { InputError, RunError } from '../errors';
 import type { ByteStream } from '../formats/blocks';
-import { type ByteSource, type Content, MAX_TEXT_BYTES, type Store, sourceOf } from '../formats/files';
+import { type ByteSource, type Content, MAX_TEXT_BYTES, type Reading, type Store, sourceOf } from '../formats/files';
+import { cachePath } from './paths';
+import { removeAbandoned, temporaryPath } from './temporary';
 
 export const codeOf = (error: unknown): string | undefined => (error as NodeJS.ErrnoException).code;
 
@@ -54,10 +56,12 @@ export async function findFile(path: string): Promise<ByteSource | undefined> {
 }
 
 /** `-` is standard input. */
-export async function openFile(path: string): Promise<ByteSource> {
+export async function openFile(path: string, reading: Reading = {}): Promise<ByteSource> {
+  checkOptions('openFile', reading, { encoding: TEXT, sheet: TEXT, onNote: FUNCTION });
+  check('openFile', 'the path', path, TEXT);
   const source = await (path === '-' ? drain('Standard input', process.stdin) : findFile(path));
   if (!source) throw new InputError(`There is no file ${path}.`);
-  return source;
+  return { ...source, ...reading };
 }
 
 /** Reads a file of any size, or for `-` standard input, a piece at a time. */
@@ -73,7 +77,8 @@ export async function streamFile(path: string): Promise<ByteStream> {
   throw new InputError(`${path} is a folder. Give a file.`);
 }
 
-async function writing(path: string, work: () => Promise<void>): Promise<void> {
+/** Makes the path's folder, and explains why `work` could not write there. */
+export async function writing(path: string, work: () => Promise<unknown>): Promise<void> {
   try {
     await mkdir(dirname(path), { recursive: true });
     await work();
@@ -82,27 +87,38 @@ async function writing(path: string, work: () => Promise<void>): Promise<void> {
       throw new RunError(
         `The disk is full, so ${path} was not written. Free some space; a run continues with --resume.`,
       );
-    throw (error as NodeJS.ErrnoException).syscall
-      ? new RunError(`Cannot write ${path}: ${(error as Error).message}.`)
-      : error;
+    if (!(error as NodeJS.ErrnoException).syscall) throw error;
+    const cached = path.startsWith(cachePath()) ? 'VERSUS_CACHE_DIR' : /[/\\]models--/.test(path) && 'HF_HOME';
+    const cure = cached ? ` Set ${cached} to a folder that can be written.` : '';
+    throw new RunError(`Cannot write ${path}: ${(error as Error).message}.${cure}`);
   }
 }
 
-/** Readers see the old file or the whole new one, even after a crash or a power cut. */
-export function writeAtomically(path: string, content: Content): Promise<void> {
-  const partial = `${path}.${randomUUID().slice(0, 8)}${PARTIAL}`;
+/** `make` creates a temporary file, which then takes the path's place. Readers see the old file or the whole new one. */
+export function replaceAtomically(
+  path: string,
+  make: (temporary: string) => Promise<void>,
+  ending = PARTIAL,
+): Promise<void> {
+  const temporary = temporaryPath(path, ending);
   return writing(path, async () => {
+    await removeAbandoned(path);
     try {
-      await writeFile(partial, content, { flush: true });
-      await rename(partial, path);
+      await make(temporary);
+      await rename(temporary, path);
     } finally {
-      await rm(partial, { force: true });
+      await rm(temporary, { force: true });
     }
   });
 }
 
+/** The file is flushed, so this holds after a power cut too. */
+export const writeAtomically = (path: string, content: Content, ending?: string): Promise<void> =>
+  replaceAtomically(path, (temporary) => writeFile(temporary, content, { flush: true }), ending);
+
 /** The folder is made by the first write. */
 export function diskStore(folder: string): Store {
+  check('diskStore', 'the folder', folder, TEXT);
   return {
     name: folder,
     origin: () => ({ path: resolve(folder) }),

@@ -23,21 +23,37 @@ function interrupted(error: unknown): Passing {
   return new Passing(cause instanceof Error ? cause.message || message : message);
 }
 
+function proxyFor(scheme: string): string | undefined {
+  const names = [`${scheme}_proxy`, 'all_proxy'].flatMap((name) => [name, name.toUpperCase()]);
+  const proxy = names.map((name) => process.env[name]).find(Boolean);
+  return proxy && (proxy.includes('://') ? proxy : `http://${proxy}`);
+}
+
+/** Node's own fetch ignores the proxy variables. */
+async function send(url: string, init: RequestInit): Promise<Response> {
+  const [httpProxy, httpsProxy] = ['http', 'https'].map(proxyFor);
+  if (!httpProxy && !httpsProxy) return fetch(url, init);
+  const undici = await import('undici');
+  const dispatcher = new undici.EnvHttpProxyAgent({ httpProxy, httpsProxy, proxyTunnel: false });
+  return undici.fetch(url, { ...(init as object), dispatcher }) as unknown as Response;
+}
+
 /** Calls `use` with the response, again after a pause if the connection breaks or the server is busy. */
 export async function request<Result>(
   url: string,
   init: RequestInit,
   use: (response: Response) => Promise<Result>,
+  attempts = ATTEMPTS,
 ): Promise<Result> {
   for (let attempt = 1; ; attempt++) {
     try {
-      const response = await fetch(url, init).catch((error) => Promise.reject(interrupted(error)));
+      const response = await send(url, init).catch((error) => Promise.reject(interrupted(error)));
       if (response.status !== 429 && response.status < 500) return await use(response);
       await response.body?.cancel();
       throw new Passing(`HTTP ${response.status}`, 1000 * Number(response.headers.get('retry-after') ?? Number.NaN));
     } catch (error) {
       if (!(error instanceof Passing)) throw error;
-      if (attempt === ATTEMPTS)
+      if (attempt === attempts)
         throw new RunError(`Could not download ${url} (${error.message}). Check the connection, and try again.`);
       const { pauseMs = Number.NaN } = error;
       await sleep(Math.min(pauseMs >= 0 ? pauseMs : 250 * 2 ** attempt, MAX_PAUSE_MS));
@@ -48,6 +64,8 @@ export async function request<Result>(
 export interface Expected {
   sha256?: string;
   size?: number;
+  /** The ending of the file's name until it is whole. */
+  ending?: string;
 }
 
 async function* checked(body: AsyncIterable<Uint8Array>, { sha256, size }: Expected): AsyncGenerator<Uint8Array> {
@@ -73,8 +91,13 @@ export function download(
   expected: Expected,
   headers: Record<string, string> = {},
 ): Promise<void> {
-  return request(url, { headers }, ({ ok, status, body }) => {
+  return request(url, { headers }, ({ ok, status, body, headers: received }) => {
     if (!ok || !body) throw new RunError(`Could not download ${url} (HTTP ${status}).`);
-    return writeAtomically(path, checked(body as unknown as AsyncIterable<Uint8Array>, expected));
+    // Only a hash can vouch for a file that is sent as a web page.
+    if (!expected.sha256 && received.get('content-type')?.startsWith('text/html'))
+      throw new RunError(
+        `Could not download ${url}: a web page came in its place. Sign in to the network, and try again.`,
+      );
+    return writeAtomically(path, checked(body as unknown as AsyncIterable<Uint8Array>, expected), expected.ending);
   });
 }

@@ -23,7 +23,7 @@ const send = (message: Message) => new Promise((sent) => process.send?.(message,
 
 async function subjectsOf(device: Device, job: Job): Promise<Subject[]> {
   if (!job.files) {
-    const { benchmarks, filter } = matchBenchmarks(benchmarkGroups(), job.filter, job.shape);
+    const { benchmarks, filter } = matchBenchmarks(benchmarkGroups(), job.filter, job);
     return benchmarkSubjects(device, benchmarks, { ...job, filter });
   }
   const subjects: Subject[] = [];

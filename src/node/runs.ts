@@ -3,6 +3,7 @@
 import { existsSync, mkdirSync, readdirSync, readFileSync, rmdirSync, rmSync, writeFileSync } from 'node:fs';
 import { hostname } from 'node:os';
 import { join } from 'node:path';
+import { BOOLEAN, check, FUNCTION, TEXT } from '../arguments';
 import { InputError } from '../errors';
 import type { Folder, Store } from '../formats/files';
 import { type Run, readRun, TASKS } from '../tasks/run';
@@ -13,18 +14,14 @@ import { codeOf, diskStore, PARTIAL } from './disk';
 import { modelFolder } from './hub';
 import type { Note } from './note';
 import { packagePath } from './paths';
+import { isAlive } from './temporary';
 
 const LOCK = '.lock';
 
 /** A holder on another host cannot be asked, and after a requeue it is this job's own earlier life. */
 function isRunningHere(holder: string): boolean {
   const [host, pid] = holder.split(' ');
-  if (host !== hostname() || !(Number(pid) > 0) || Number(pid) === process.pid) return false;
-  try {
-    return process.kill(Number(pid), 0);
-  } catch (error) {
-    return codeOf(error) === 'EPERM';
-  }
+  return host === hostname() && Number(pid) > 0 && Number(pid) !== process.pid && isAlive(Number(pid));
 }
 
 function lock(folder: string): void {
@@ -58,6 +55,9 @@ export async function withRunFolder<Result>(
   resume: boolean,
   work: (store: Store) => Promise<Result>,
 ): Promise<Result> {
+  check('withRunFolder', 'the folder', folder, TEXT);
+  check('withRunFolder', 'resume', resume, BOOLEAN);
+  check('withRunFolder', 'the work', work, FUNCTION);
   const existed = existsSync(folder);
   try {
     mkdirSync(folder, { recursive: true });
@@ -67,7 +67,7 @@ export async function withRunFolder<Result>(
   }
   try {
     assertUsable(folder, resume);
-    for (const entry of readdirSync(folder)) if (/\.[0-9a-f]{8}\.partial$/.test(entry)) rmSync(join(folder, entry));
+    for (const entry of readdirSync(folder)) if (/[.-][0-9a-f]{8}\.partial$/.test(entry)) rmSync(join(folder, entry));
     return await work(diskStore(folder));
   } finally {
     rmSync(join(folder, LOCK), { force: true });

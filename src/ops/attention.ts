@@ -1,9 +1,10 @@
+import { BOOLEAN, COUNT, check, checkOptions, having, INDEX, listOf, optional } from '../arguments';
 import { gradientOf, isRecorded, record } from '../autograd/tape';
-import { type Tensor, tensor } from '../autograd/tensor';
-import type { Device } from '../gpu/device';
+import { FLOATS, type Tensor, tensor } from '../autograd/tensor';
+import { DEVICE, type Device } from '../gpu/device';
 import { ceilDiv, joined, offsetsOf, range, sum } from '../numbers';
 import { sumColumns } from './columns';
-import { type Dropout, dropoutParams, reshape, writeGradient } from './combine';
+import { type Dropout, dropoutParams, MASK, reshape, writeGradient } from './combine';
 import { embedding } from './embedding';
 import {
   assertShapes,
@@ -33,6 +34,9 @@ const tokensPerTile = ({ kernels }: Device) => kernels.lanes / kernels.headLanes
 
 /** Relative attention needs `segments`, an id for each token. */
 export function packSequences(device: Device, lengths: readonly number[], segments?: readonly number[]): Sequences {
+  check('packSequences', 'the device', device, DEVICE);
+  check('packSequences', 'the lengths', lengths, listOf(COUNT));
+  check('packSequences', 'the segments', segments, optional(listOf(INDEX)));
   const size = tokensPerTile(device);
   const offsets = offsetsOf(lengths);
   const counts = lengths.map((length) => ceilDiv(length, size));
@@ -98,12 +102,20 @@ export interface AttentionOptions {
   relative?: RelativeTerms;
 }
 
+const SEQUENCES = having('what packSequences returns', 'lengths', 'tiles');
+const OPTIONS = {
+  heads: COUNT,
+  causal: BOOLEAN,
+  mask: MASK,
+  relative: having('relative terms', 'keys', 'biases', 'segmentKeys'),
+};
+
 /** Self-attention within each sequence. `qkv` is [tokens, 3 · hidden], and the result [tokens, hidden]. */
-export function attention(
-  qkv: Tensor,
-  sequences: Sequences,
-  { heads, causal = false, mask, relative }: AttentionOptions,
-): Tensor {
+export function attention(qkv: Tensor, sequences: Sequences, options: AttentionOptions): Tensor {
+  check('attention', 'qkv', qkv, FLOATS);
+  check('attention', 'the sequences', sequences, SEQUENCES);
+  checkOptions('attention', options, OPTIONS);
+  const { heads, causal = false, mask, relative } = options;
   const { device } = qkv;
   const { lengths, offsets, tileOffsets, tiles, firstSegment = 0 } = sequences;
   const [tokens, HEAD_SIZE] = [offsets[lengths.length], qkv.width / 3 / heads];

@@ -1,7 +1,8 @@
 // The ops that are one scaled, masked copy: add, scale, dropout, cast and reshape.
 
+import { check, FRACTION, FUNCTION, INDEX, NUMBER, optional, rule } from '../arguments';
 import { gradientOf, record } from '../autograd/tape';
-import { type DType, formatShape, type Shape, type Tensor } from '../autograd/tensor';
+import { DTYPE, type DType, FLOATS, formatShape, SHAPE, type Shape, TENSOR, type Tensor } from '../autograd/tensor';
 import { product } from '../numbers';
 import { assertShapes, launchElements, type Params, sameShape } from './launch';
 
@@ -11,10 +12,16 @@ export interface Dropout {
   key: number;
 }
 
+export const MASK = optional(
+  rule(
+    '{ rate, key }, with a rate below 1, as from random.dropout(rate)',
+    (mask: Dropout) => FRACTION.holds(mask?.rate as never) && INDEX.holds(mask.key as never),
+  ),
+);
+
 /** The parameters of kernels/common/dropout.wgsl. */
 export function dropoutParams({ rate, key }: Dropout = { rate: 0, key: 0 }): Params {
-  if (!(rate >= 0 && rate < 1)) throw new RangeError(`dropout: the rate must be in [0, 1), but is ${rate}`);
-  return { dropout_key: key, dropout_threshold: Math.floor(rate * 2 ** 32), dropout_scale: 1 / (1 - rate) };
+  return { dropout_key: key >>> 0, dropout_threshold: Math.floor(rate * 2 ** 32), dropout_scale: 1 / (1 - rate) };
 }
 
 interface Combination {
@@ -47,6 +54,7 @@ export function addGradient(input: Tensor | undefined, change: Tensor, combinati
 
 /** For use in a gradient whose kernel can only overwrite its target. */
 export function writeGradient(input: Tensor, write: (target: Tensor) => void): void {
+  check('writeGradient', 'the writer', write, FUNCTION);
   const { grad, accumulate } = gradientOf(input);
   const target = accumulate ? grad.like() : grad;
   write(target);
@@ -62,19 +70,37 @@ function combine(y: Tensor, x: Tensor, { other, ...combination }: Combination = 
 
 /** a + dropout(b), in a's type. */
 export function add(a: Tensor, b: Tensor, mask?: Dropout): Tensor {
+  check('add', 'a', a, FLOATS);
+  check('add', 'b', b, FLOATS);
+  check('add', 'the dropout', mask, MASK);
   assertShapes('add', sameShape(a.shape, b.shape), 'the shapes must be equal', { a, b });
   return combine(a.like(), b, { mask, other: a });
 }
 
-export const scale = (x: Tensor, factor: number): Tensor => combine(x.like(), x, { scale: factor });
+export function scale(x: Tensor, factor: number): Tensor {
+  check('scale', 'x', x, FLOATS);
+  check('scale', 'the factor', factor, NUMBER);
+  return combine(x.like(), x, { scale: factor });
+}
 
-export const dropout = (x: Tensor, mask: Dropout | undefined): Tensor =>
-  mask?.rate ? combine(x.like(), x, { mask }) : x;
+export function dropout(x: Tensor, mask: Dropout | undefined): Tensor {
+  check('dropout', 'x', x, FLOATS);
+  check('dropout', 'the mask', mask, MASK);
+  return mask?.rate ? combine(x.like(), x, { mask }) : x;
+}
 
-export const cast = (x: Tensor, dtype: DType): Tensor => (x.dtype === dtype ? x : combine(x.like(x.shape, dtype), x));
+export function cast(x: Tensor, dtype: DType): Tensor {
+  check('cast', 'x', x, TENSOR);
+  check('cast', 'the type', dtype, DTYPE);
+  if (x.dtype === dtype) return x;
+  // Whole numbers have no gradient.
+  return dtype === 'u32' ? combineInto(x.like(x.shape, dtype), x) : combine(x.like(x.shape, dtype), x);
+}
 
 /** Shares x's memory. */
 export function reshape(x: Tensor, shape: Shape): Tensor {
+  check('reshape', 'x', x, TENSOR);
+  check('reshape', 'the shape', shape, SHAPE);
   assertShapes('reshape', product(shape) === x.size, `${formatShape(shape)} must have as many elements as x`, { x });
   return record(x.view(shape), [x], (dy) => addGradient(x, dy));
 }

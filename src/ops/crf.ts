@@ -1,26 +1,27 @@
 // A linear-chain conditional random field. `emissions` is f32 [words, tags], for sequences that lie end to end.
 // `transitions` is f32 [tags + 1, tags + 1], from a row's tag to a column's; the last tag stands for a sequence's edges.
 
+import { COUNT, check, listOf } from '../arguments';
 import { gradientOf, record } from '../autograd/tape';
-import { type Tensor, tensor } from '../autograd/tensor';
+import { FLOATS, type Tensor, tensor } from '../autograd/tensor';
 import { ceilDiv, offsetsOf, sum } from '../numbers';
 import { sumColumns, totalOf } from './columns';
 import { writeGradient } from './combine';
-import { assertIndices } from './embedding';
+import { assertIndices, IDS } from './embedding';
 import { assertShapes, launch, sameShape, type Tensors, tooLarge } from './launch';
 
 /** An invocation holds a count for every transition. */
 export const MAX_TAGS = 32;
 
 function chainOf(op: string, emissions: Tensor, transitions: Tensor, lengths: readonly number[]) {
+  check(op, 'the emissions', emissions, FLOATS);
+  check(op, 'the transitions', transitions, FLOATS);
+  check(op, 'the lengths', lengths, listOf(COUNT));
   const { device, width: TAGS } = emissions;
   const words = sum(lengths);
   const agrees = sameShape(emissions.shape, [words, TAGS]) && sameShape(transitions.shape, [TAGS + 1, TAGS + 1]);
-  const allowed =
-    TAGS <= MAX_TAGS &&
-    lengths.every((length) => length > 0) &&
-    [emissions, transitions].every(({ dtype }) => dtype === 'f32');
-  const rule = `there must be f32 scores for ${words} words of at most ${MAX_TAGS} tags, and no empty sequence`;
+  const allowed = TAGS <= MAX_TAGS && [emissions, transitions].every(({ dtype }) => dtype === 'f32');
+  const rule = `there must be f32 scores for ${words} words of at most ${MAX_TAGS} tags`;
   assertShapes(op, agrees && allowed, rule, { emissions, transitions });
   if (Math.max(emissions.bytes, lengths.length * transitions.bytes) > device.bindingLimit)
     throw tooLarge(device, `A CRF over ${words} words`);
@@ -43,6 +44,7 @@ export function crfLoss(
   tags: readonly number[],
 ): Tensor {
   const run = chainOf('crfLoss', emissions, transitions, lengths);
+  check('crfLoss', 'the tags', tags, IDS);
   assertIndices('crfLoss', tags, emissions.width);
   const shared = { tags: tensor(emissions.device, tags, [sum(lengths)], 'u32'), alphas: emissions.like() };
   const terms = emissions.like([lengths.length]);

@@ -1,16 +1,17 @@
+import { check, listOf, NUMBER } from '../arguments';
 import { record } from '../autograd/tape';
-import { type Tensor, tensor } from '../autograd/tensor';
+import { FLOATS, type Tensor, tensor } from '../autograd/tensor';
 import { totalOf } from './columns';
 import { writeGradient } from './combine';
-import { assertIndices } from './embedding';
+import { assertIndices, IDS } from './embedding';
 import { assertShapes, launchRows } from './launch';
 
 /** Σ weight · -log softmax(logits)[label] over the rows. By default that is their mean. */
-export function crossEntropy(
-  logits: Tensor,
-  labels: readonly number[],
-  weights: readonly number[] = labels.map(() => 1 / labels.length),
-): Tensor {
+export function crossEntropy(logits: Tensor, labels: readonly number[], rowWeights?: readonly number[]): Tensor {
+  check('crossEntropy', 'the logits', logits, FLOATS);
+  check('crossEntropy', 'the labels', labels, IDS);
+  const weights = rowWeights ?? Array<number>(labels.length).fill(1 / labels.length);
+  check('crossEntropy', 'the weights', Array.from(weights), listOf(NUMBER));
   const { device, width, size } = logits;
   const rows = labels.length;
   const agrees = logits.shape.length === 2 && logits.shape[0] === rows && weights.length === rows;

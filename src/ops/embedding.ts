@@ -1,5 +1,6 @@
+import { BOOLEAN, check, checkOptions, INDEX, OBJECT, rule } from '../arguments';
 import { gradientOf, record } from '../autograd/tape';
-import { type Tensor, tensor } from '../autograd/tensor';
+import { FLOATS, type Tensor, tensor } from '../autograd/tensor';
 import { ceilDiv } from '../numbers';
 import { assertShapes, launch, launchRows, spansOf, vectorFor } from './launch';
 
@@ -14,6 +15,9 @@ export interface Lookup {
   /** This row gets no gradient. */
   paddingId?: number;
 }
+
+export const IDS = rule('an array of indices', (ids) => Array.isArray(ids) || ArrayBuffer.isView(ids));
+const LOOKUP = { table: FLOATS, ids: IDS, sparse: BOOLEAN, paddingId: INDEX };
 
 /** Refuses an index that a kernel would read out of range, or that a typed array would turn into 0. */
 export function assertIndices(op: string, indices: readonly number[], count: number): void {
@@ -53,6 +57,12 @@ function scatter({ table, ids, paddingId }: Lookup, dy: Tensor): void {
 
 /** The sum of the rows that each lookup picks from its table. */
 export function embedding(...lookups: Lookup[]): Tensor {
+  check('embedding', 'a lookup, { table, ids },', lookups[0], OBJECT);
+  for (const lookup of lookups) {
+    checkOptions('embedding', lookup, LOOKUP);
+    check('embedding', 'table', lookup.table, FLOATS);
+    check('embedding', 'ids', lookup.ids, IDS);
+  }
   const [leader, length] = [lookups[0].table, lookups[0].ids.length];
   const { device, width } = leader;
   const y = leader.like([length, width]);

@@ -1,10 +1,12 @@
+import { check, oneOf } from '../arguments';
 import { record } from '../autograd/tape';
-import type { Tensor } from '../autograd/tensor';
+import { FLOATS, type Tensor } from '../autograd/tensor';
 import { writeGradient } from './combine';
 import { launchMap } from './launch';
 
 /** `gelu` is the exact one, from erf. */
 export type Activation = 'gelu' | 'gelu_tanh';
+export const ACTIVATION = oneOf(['gelu', 'gelu_tanh']);
 
 /** y = gelu(x), or with `dy`, its gradient. Off the tape. */
 export function geluInto(y: Tensor, x: Tensor, activation: Activation, dy?: Tensor): Tensor {
@@ -13,6 +15,8 @@ export function geluInto(y: Tensor, x: Tensor, activation: Activation, dy?: Tens
 }
 
 export function gelu(x: Tensor, activation: Activation = 'gelu'): Tensor {
+  check('gelu', 'x', x, FLOATS);
+  check('gelu', 'the activation', activation, ACTIVATION);
   return record(geluInto(x.like(), x, activation), [x], (dy) =>
     writeGradient(x, (dx) => geluInto(dx, x, activation, dy)),
   );

@@ -1,5 +1,6 @@
+import { BOOLEAN, check, listOf } from '../arguments';
 import { record } from '../autograd/tape';
-import { type Tensor, tensor } from '../autograd/tensor';
+import { FLOATS, type Tensor, tensor } from '../autograd/tensor';
 import { totalOf } from './columns';
 import { writeGradient } from './combine';
 import { assertShapes, launchRows } from './launch';
@@ -9,6 +10,8 @@ import { assertShapes, launchRows } from './launch';
  * and max(0, 1 - d) over the others.
  */
 export function hingeCosine(x: Tensor, agree: readonly boolean[]): Tensor {
+  check('hingeCosine', 'x', x, FLOATS);
+  check('hingeCosine', 'agree', agree, listOf(BOOLEAN));
   const { device, width } = x;
   const count = agree.length;
   assertShapes(

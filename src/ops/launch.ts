@@ -3,12 +3,13 @@
 //
 // Node 20 takes microseconds to add to an object literal that starts with a spread, so none on a dispatch's path does.
 
-import { bytesOf, formatShape, type Shape, type Tensor } from '../autograd/tensor';
+import { COUNT, check, checkOptions, NUMBER, OBJECT, optional, TEXT } from '../arguments';
+import { bytesOf, formatShape, SHAPE, type Shape, TENSOR, type Tensor } from '../autograd/tensor';
 import { RunError } from '../errors';
-import type { Device } from '../gpu/device';
+import { DEVICE, type Device } from '../gpu/device';
 import type { Pipeline } from '../gpu/pipelines';
 import type { Allocation } from '../gpu/pool';
-import type { Groups, Resource } from '../gpu/stream';
+import { GROUPS, type Groups, type Resource } from '../gpu/stream';
 import type { Settings } from '../gpu/template';
 import { ceilDiv, product, roundUp, sum } from '../numbers';
 
@@ -25,6 +26,33 @@ export interface Launch {
   shape?: Shape;
   flops?: number;
   bytes?: number;
+}
+
+const LAUNCH = {
+  settings: OBJECT,
+  tensors: OBJECT,
+  textures: OBJECT,
+  params: OBJECT,
+  shape: SHAPE,
+  flops: NUMBER,
+  bytes: NUMBER,
+};
+const TENSOR_IF_ANY = optional(TENSOR);
+
+function checkLaunch(kernel: string, tensors: Tensors, options: Launch): void {
+  check('launch', 'the kernel', kernel, TEXT);
+  checkOptions(kernel, options, LAUNCH);
+  check(kernel, 'the tensors', tensors, OBJECT);
+  for (const name in tensors) check(kernel, name, tensors[name], TENSOR_IF_ANY);
+}
+
+/** Returns the first of the tensors that a launch cuts into spans. All must agree with it in `lengthOf`. */
+function leaderOf(kernel: string, split: Tensors, options: Launch, what: string, lengthOf: (value: Tensor) => number) {
+  checkLaunch(kernel, split, options);
+  const tensors = present(Object.values(split));
+  const agree = tensors.length > 0 && tensors.every((value) => lengthOf(value) === lengthOf(tensors[0]));
+  assertShapes(kernel, agree, `the tensors must have the same ${what}`, split);
+  return tensors[0];
 }
 
 /** A run of rows. */
@@ -96,6 +124,10 @@ function assertBindings(device: Device, { kernel, bindings }: Pipeline, tensors:
     const value = tensors[binding.name];
     if (!value) continue;
     assertBindable(kernel, device, binding.name, value);
+    if (value.bytes > device.largestBinding)
+      throw new RangeError(
+        `${kernel}: the tensor ${binding.name} is over this adapter's ${device.largestBinding} bytes for a binding`,
+      );
     if (!binding.writes) continue;
     for (const { name, writes } of bindings) {
       const other = name !== binding.name && tensors[name];
@@ -104,9 +136,12 @@ function assertBindings(device: Device, { kernel, bindings }: Pipeline, tensors:
   }
 }
 
-export function launch(device: Device, kernel: string, groups: Groups, options: Launch): void {
-  if (!groups) return;
+export function launch(device: Device, kernel: string, groups: Groups, options: Launch = {}): void {
+  check('launch', 'the device', device, DEVICE);
+  check('launch', 'the grid', groups, GROUPS);
   const { settings = {}, tensors = {}, textures = {}, params = {} } = options;
+  checkLaunch(kernel, tensors, options);
+  if (!groups) return;
   const resource = (name: string): Resource => {
     const value = tensors[name];
     if (value) return resourceOf(value);
@@ -191,7 +226,9 @@ export function rowSettings({ kernels }: Device, width: number): Settings {
 
 /** A workgroup for each row of the tensors in `split`. `width` is the length that the kernel loops over. */
 export function launchRows(kernel: string, width: number, split: Tensors, options: Launch = {}): void {
-  const settings = Object.assign(rowSettings(present(Object.values(split))[0].device, width), options.settings);
+  check('launchRows', 'the width', width, COUNT);
+  const { device } = leaderOf(kernel, split, options, 'number of rows', ({ shape }) => shape[0]);
+  const settings = Object.assign(rowSettings(device, width), options.settings);
   launchSpans(kernel, split, settings, options, (groups) => ({
     groups,
     params: { width: width / Number(settings.VEC) },
@@ -200,7 +237,7 @@ export function launchRows(kernel: string, width: number, split: Tensors, option
 
 /** For kernels/common/elementwise.wgsl, over the tensors in `flat`, which have one size. */
 export function launchElements(kernel: string, flat: Tensors, options: Launch = {}): void {
-  const [{ device, size, shape }] = present(Object.values(flat));
+  const { device, size, shape } = leaderOf(kernel, flat, options, 'size', ({ size }) => size);
   const { threads, items } = device.kernels;
   const VEC = vectorFor(size);
   const settings = { THREADS: threads, ITEMS: items, VEC, ...options.settings };

@@ -1,7 +1,8 @@
+import { check, checkOptions, NOT_NEGATIVE } from '../arguments';
 import { gradientOf, record } from '../autograd/tape';
-import type { Tensor } from '../autograd/tensor';
+import { FLOATS, type Tensor } from '../autograd/tensor';
 import { sumColumns } from './columns';
-import { type Dropout, dropout, dropoutParams } from './combine';
+import { type Dropout, dropout, dropoutParams, MASK } from './combine';
 import { asRows, assertShapes, launchRows, mapTensors, sameShape } from './launch';
 
 export interface LayerNormOptions {
@@ -10,20 +11,22 @@ export interface LayerNormOptions {
   mask?: Dropout;
 }
 
+const OPTIONS = { eps: NOT_NEGATIVE, residual: FLOATS, mask: MASK };
+
 /** Normalises dropout(x) + residual along the last axis. The result is f32, as the residual stream is. */
-export function layerNorm(
-  x: Tensor,
-  weight: Tensor,
-  bias: Tensor,
-  { eps = 1e-5, residual, mask }: LayerNormOptions = {},
-): Tensor {
+export function layerNorm(x: Tensor, weight: Tensor, bias: Tensor, options: LayerNormOptions = {}): Tensor {
+  check('layerNorm', 'x', x, FLOATS);
+  check('layerNorm', 'the weight', weight, FLOATS);
+  check('layerNorm', 'the bias', bias, FLOATS);
+  checkOptions('layerNorm', options, OPTIONS);
+  const { eps = 1e-5, residual, mask } = options;
   const { width } = x;
-  const check = (holds: boolean, rule: string) => assertShapes('layerNorm', holds, rule, { x, weight, bias, residual });
-  check(
+  const fits = (holds: boolean, rule: string) => assertShapes('layerNorm', holds, rule, { x, weight, bias, residual });
+  fits(
     [weight, bias].every((value) => sameShape(value.shape, [width]) && value.dtype === 'f32'),
     `the weight and the bias must be f32 [${width}]`,
   );
-  check(
+  fits(
     !residual || (residual !== x && sameShape(residual.shape, x.shape)),
     'the residual must be another tensor shaped like x',
   );

@@ -1,9 +1,10 @@
+import { check, checkOptions, oneOf } from '../arguments';
 import { gradientOf, isRecorded, record } from '../autograd/tape';
-import type { Tensor } from '../autograd/tensor';
-import type { Precision } from '../gpu/device';
+import { FLOATS, type Tensor } from '../autograd/tensor';
+import { PRECISION, type Precision } from '../gpu/device';
 import { sumColumns } from './columns';
-import { addGradient } from './combine';
-import { type Activation, geluInto } from './gelu';
+import { addGradient, cast } from './combine';
+import { ACTIVATION, type Activation, geluInto } from './gelu';
 import { gemm } from './gemm/gemm';
 import type { Operand } from './gemm/piece';
 import { assertShapes, sameShape } from './launch';
@@ -21,27 +22,31 @@ export interface MatmulOptions {
   dtype?: Precision;
 }
 
+const OPTIONS = { form: oneOf(FORMS), bias: FLOATS, activation: ACTIVATION, residual: FLOATS, dtype: PRECISION };
+
 /** The same matrix in a product that sums over its other axis. */
 const turned = ({ matrix, alongK }: Operand): Operand => ({ matrix, alongK: !alongK });
 
 /** activation(a·b + bias) + residual */
-export function matmul(
-  a: Tensor,
-  b: Tensor,
-  { form = 'nn', bias, activation, residual, dtype }: MatmulOptions = {},
-): Tensor {
+export function matmul(a: Tensor, b: Tensor, options: MatmulOptions = {}): Tensor {
+  check('matmul', 'a', a, FLOATS);
+  check('matmul', 'b', b, FLOATS);
+  checkOptions('matmul', options, OPTIONS);
+  const { form = 'nn', activation, residual, dtype } = options;
+  // A bias's gradient is a sum over rows, which is always f32.
+  const bias = options.bias && cast(options.bias, 'f32');
   const left = { matrix: a.half ?? a, alongK: form[0] === 'n' };
   const right = { matrix: b.half ?? b, alongK: form[1] === 't' };
   const [[m, k], [n, kOfB]] = [left, right].map(({ matrix, alongK }) =>
     alongK ? matrix.shape : matrix.shape.toReversed(),
   );
-  const check = (holds: boolean, rule: string) => assertShapes(`matmul.${form}`, holds, rule, { a, b, bias, residual });
-  check(
+  const fits = (holds: boolean, rule: string) => assertShapes(`matmul.${form}`, holds, rule, { a, b, bias, residual });
+  fits(
     a.shape.length === 2 && b.shape.length === 2 && k === kOfB,
     'a and b must be matrices whose inner lengths agree',
   );
-  check(!bias || sameShape(bias.shape, [n]), `the bias must be [${n}]`);
-  check(!residual || sameShape(residual.shape, [m, n]), `the residual must be [${m}, ${n}]`);
+  fits(!bias || sameShape(bias.shape, [n]), `the bias must be [${n}]`);
+  fits(!residual || sameShape(residual.shape, [m, n]), `the residual must be [${m}, ${n}]`);
 
   const inputs = [a, b, bias, residual];
   const y = a.like([m, n], dtype ?? (left.matrix.dtype === 'f16' ? 'f16' : right.matrix.dtype));

@@ -1,14 +1,14 @@
 // Opens a folder that `train` wrote, whichever task it holds.
 
 import { z } from 'zod';
+import { check, optional } from '../arguments';
 import { InputError } from '../errors';
-import { type Folder, parseJson, validate } from '../formats/files';
+import { FOLDER, type Folder, parseJson, validate } from '../formats/files';
 import type { Device } from '../gpu/device';
-import { ADAPTER_CONFIG, openAdapter } from '../models/adapter';
 import { openCheckpoint } from '../models/checkpoint';
 import { Predictor, trainedAs } from '../train/predictor';
 import { checkGiven, type Given, RuntimeSettings, type TrainSettings } from '../train/settings';
-import type { Example, Row, Task } from '../train/task';
+import { type Example, type Row, TASK, type Task } from '../train/task';
 import { columnSettings } from './columns';
 import { cort } from './cort/task';
 import { gcre } from './gcre/task';
@@ -39,12 +39,14 @@ export async function readRun<
   openModel: (model: string) => Folder,
   expected?: Task<S, R, E, Prediction>,
 ): Promise<Run<S, R, E, Prediction>> {
-  const adapter = (await folder.open(ADAPTER_CONFIG)) && (await openAdapter(folder));
-  const recorded =
-    adapter &&
-    trainedAs(folder, parseJson(adapter.weights.metadata.versus ?? 'null', z.unknown(), adapter.weights.name));
-  const checkpoint = await openCheckpoint(adapter ? openModel(adapter.base) : folder);
-  const trained = recorded ?? trainedAs(folder, checkpoint.config.versus);
+  check('readRun', 'the folder', folder, FOLDER);
+  check('readRun', 'the task', expected, optional(TASK));
+  const checkpoint = await openCheckpoint({ ...folder, open: (file) => folder.open(file), openModel });
+  const { name = '', metadata } = checkpoint.adapter?.weights ?? {};
+  const trained = trainedAs(
+    folder,
+    metadata?.versus ? parseJson(metadata.versus, z.unknown(), name) : checkpoint.config.versus,
+  );
   const task = expected ?? (TASKS[trained.task] as unknown as typeof expected);
   if (task?.name !== trained.task)
     throw new InputError(
@@ -56,7 +58,13 @@ export async function readRun<
   const load = async (device: Device, given: Given = {}) => {
     // The run's own precision and bound suited the machine that trained it.
     const here = { ...settings, ...RuntimeSettings.parse({}), ...checkGiven(adjustable, given) };
-    return (await Predictor.declare(device, task, checkpoint, here)).load(adapter);
+    const predictor = await Predictor.declare(device, task, checkpoint, here, {
+      tokenizerRules: trained.tokenizerRules,
+    });
+    return predictor.load().catch((error) => {
+      predictor.dispose();
+      throw error;
+    });
   };
   return { task, settings, adjustable, load };
 }

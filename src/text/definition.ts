@@ -1,10 +1,17 @@
-// A tokenizer's files, and the tokenizer.json that they amount to.
+// A tokenizer's files, and the tokenizer.json that they amount to in transformers.
 
 import { z } from 'zod';
 import { InputError } from '../errors';
 import { type Folder, parseJson, readText } from '../formats/files';
+import { addedTokens, type Numbered } from './added';
+import { Added, type Family, familyOf, Options, ROLES, type Role, SpecialTokens } from './options';
 
-const Added = z.looseObject({ content: z.string(), special: z.boolean().optional() });
+/**
+ * Under rules 1, by which the first release's runs were trained, tokenizer.json gives the added tokens, and every option that
+ * tokenizer_config.json does not.
+ */
+export const TOKENIZER_RULES: number = 2;
+
 const Step = z.looseObject({ type: z.string() });
 export type Step = z.output<typeof Step>;
 
@@ -12,44 +19,28 @@ const Definition = z.looseObject({
   added_tokens: z.array(Added.extend({ id: z.int() })).default([]),
   normalizer: Step.nullable(),
   pre_tokenizer: Step.nullable(),
+  post_processor: Step.nullish(),
   model: z.looseObject({ type: z.string().optional() }),
 });
 export type Definition = z.output<typeof Definition>;
 
-const Token = z.union([z.string(), Added.transform(({ content }) => content)]).nullish();
-const Options = z.object({
-  do_lower_case: z.boolean().optional(),
-  strip_accents: z.boolean().nullish(),
-  tokenize_chinese_chars: z.boolean().optional(),
-  add_prefix_space: z.boolean().nullish(),
-  added_tokens_decoder: z.record(z.string(), Added).default({}),
-  cls_token: Token,
-  sep_token: Token,
-  mask_token: Token,
-  eos_token: Token,
-  unk_token: Token,
-});
-export type Options = z.output<typeof Options>;
-
 const Ids = z.record(z.string(), z.int().nonnegative());
 
 /** The first of these sets that is complete is used. */
-const LAYOUTS = [
-  ['tokenizer.json'],
-  ['vocab.txt', 'added_tokens.json?'],
-  ['vocab.json', 'merges.txt', 'added_tokens.json?'],
-];
+const LAYOUTS = [['tokenizer.json'], ['vocab.txt'], ['vocab.json', 'merges.txt']];
+const OLDER_FILES = ['special_tokens_map.json', 'added_tokens.json'];
 
 export async function readTokenizerFiles(folder: Folder): Promise<Map<string, string>> {
-  for (const layout of LAYOUTS) {
-    if (!(await folder.open(layout[0]))) continue;
-    const files = new Map<string, string>();
-    for (const entry of [...layout, 'tokenizer_config.json?']) {
-      const file = entry.replace('?', '');
-      const source = await folder.open(file);
-      if (source) files.set(file, await readText(source));
-      else if (file === entry) throw new InputError(`${folder.name} has ${layout[0]} but no ${file}.`);
-    }
+  const files = new Map<string, string>();
+  const read = async (file: string) => {
+    const source = await folder.open(file);
+    return source && files.set(file, await readText(source));
+  };
+  for (const [first, second] of LAYOUTS) {
+    if (!(await read(first))) continue;
+    if (second && !(await read(second))) throw new InputError(`${folder.name} has ${first} but no ${second}.`);
+    await read('tokenizer_config.json');
+    for (const file of OLDER_FILES) await read(file);
     return files;
   }
   throw new InputError(
@@ -59,45 +50,135 @@ export async function readTokenizerFiles(folder: Folder): Promise<Map<string, st
 
 const linesOf = (text: string) => text.replace(/\r?\n$/, '').split(/\r?\n/);
 
-function wordPiece(vocabulary: string, { unk_token }: Options) {
-  const vocab = Object.fromEntries(linesOf(vocabulary).map((token, id) => [token, id]));
-  return {
+/** A step, or those of a sequence. */
+export const stepsOf = (step?: Step | null): Step[] =>
+  step?.type === 'Sequence'
+    ? ((step.normalizers ?? step.pretokenizers ?? step.processors) as Step[]).flatMap(stepsOf)
+    : step
+      ? [step]
+      : [];
+
+const byteLevel = ({ model: { vocab, merges } }: Definition, options: Options) => ({
+  normalizer: null,
+  pre_tokenizer: { type: 'ByteLevel', add_prefix_space: options.add_prefix_space ?? false },
+  model: { type: 'BPE', vocab, merges },
+  decoder: { type: 'ByteLevel' },
+});
+
+/** Each class of tokenizer builds its steps from the options, whatever tokenizer.json has. */
+const STEPS: Record<Family, (written: Definition, options: Options, unknown?: string) => Partial<Definition>> = {
+  written: () => ({}),
+  gpt2: byteLevel,
+  roberta: byteLevel,
+  bert: ({ model: { vocab } }, options, unk_token = '[UNK]') => ({
     normalizer: {
       type: 'BertNormalizer',
       clean_text: true,
-      handle_chinese_chars: true,
-      strip_accents: null,
-      lowercase: true,
+      handle_chinese_chars: options.tokenize_chinese_chars ?? true,
+      strip_accents: options.strip_accents,
+      lowercase: options.do_lower_case ?? true,
     },
     pre_tokenizer: { type: 'BertPreTokenizer' },
-    model: { type: 'WordPiece', vocab, unk_token: unk_token ?? '[UNK]', continuing_subword_prefix: '##' },
-    decoder: null,
+    model: { type: 'WordPiece', vocab, unk_token, continuing_subword_prefix: '##' },
+    decoder: { type: 'WordPiece', prefix: '##', cleanup: false },
+  }),
+  xlnet: ({ model: { vocab }, normalizer }, options) => ({
+    normalizer: {
+      type: 'Sequence',
+      normalizers: [
+        ...['``', "''"].map((quote) => ({ type: 'Replace', pattern: { String: quote }, content: '"' })),
+        ...['NFKD', 'StripAccents', ...(options.do_lower_case ? ['Lowercase'] : [])].map((type) => ({ type })),
+        ...stepsOf(normalizer).filter(({ type }) => type === 'Precompiled'),
+      ],
+    },
+    pre_tokenizer: {
+      type: 'Sequence',
+      pretokenizers: [{ type: 'WhitespaceSplit' }, { type: 'Metaspace', replacement: '▁', prepend_scheme: 'always' }],
+    },
+    model: { type: 'Unigram', vocab, unk_id: options.unk_id ?? 0 },
+  }),
+};
+
+const MODELS: Partial<Record<Family, string>> = { bert: 'WordPiece', roberta: 'BPE', gpt2: 'BPE', xlnet: 'Unigram' };
+
+/** Rules 1 for the steps: they are as written, but for the options that are given. */
+function overridden(step: Step | null, options: Options): Step | null {
+  const { do_lower_case, strip_accents, tokenize_chinese_chars, add_prefix_space } = options;
+  const given = {
+    lowercase: do_lower_case,
+    strip_accents,
+    handle_chinese_chars: tokenize_chinese_chars,
+    add_prefix_space,
   };
+  const changes = Object.entries(given).filter(([key, value]) => typeof value === 'boolean' && key in Object(step));
+  return step && { ...step, ...Object.fromEntries(changes) };
 }
 
-function byteLevel(vocab: Record<string, number>, merges: string) {
-  return {
-    normalizer: null,
-    pre_tokenizer: { type: 'ByteLevel', add_prefix_space: false },
-    model: { type: 'BPE', vocab, merges: linesOf(merges).filter((line) => line && !line.startsWith('#version')) },
-    decoder: { type: 'ByteLevel' },
-  };
+export interface Defined {
+  definition: Definition;
+  options: Options;
+  roles: Partial<Record<Role, string>>;
 }
 
-export function define(name: string, files: Map<string, string>): { definition: Definition; options: Options } {
+/** `config` is the model's. */
+export function define(
+  name: string,
+  files: Map<string, string>,
+  config: Record<string, unknown>,
+  rules: number,
+): Defined {
   const parse = <Schema extends z.ZodType>(file: string, schema: Schema) =>
     parseJson(files.get(file) ?? '{}', schema, `${name}/${file}`);
   const options = parse('tokenizer_config.json', Options);
-  if (files.has('tokenizer.json')) return { definition: parse('tokenizer.json', Definition), options };
+  const [pieces, merges] = [files.get('vocab.txt'), files.get('merges.txt')];
+  const bare = (model: Definition['model']) => ({ added_tokens: [], normalizer: null, pre_tokenizer: null, model });
+  const written: Definition = files.has('tokenizer.json')
+    ? parse('tokenizer.json', Definition)
+    : merges === undefined
+      ? bare({ type: 'WordPiece', vocab: Object.fromEntries(linesOf(pieces ?? '').map((piece, id) => [piece, id])) })
+      : bare({
+          type: 'BPE',
+          vocab: parse('vocab.json', Ids),
+          merges: linesOf(merges).filter((line) => line && !line.startsWith('#version')),
+        });
+  if (rules === 1 && files.has('tokenizer.json')) {
+    const [normalizer, pre_tokenizer] = [written.normalizer, written.pre_tokenizer].map((step) =>
+      overridden(step, options),
+    );
+    const roles = Object.fromEntries(ROLES.map((role) => [role, options[role]?.content]));
+    return { definition: { ...written, normalizer, pre_tokenizer }, options, roles };
+  }
 
-  const vocabulary = files.get('vocab.txt');
-  const added = new Map<number, z.output<typeof Added>>([
-    ...Object.entries(parse('added_tokens.json', Ids)).map(([content, id]) => [id, { content }] as const),
-    ...Object.entries(options.added_tokens_decoder).map(([id, token]) => [Number(id), token] as const),
-  ]);
-  const steps =
-    vocabulary === undefined
-      ? byteLevel(parse('vocab.json', Ids), files.get('merges.txt') ?? '')
-      : wordPiece(vocabulary, options);
-  return { definition: { ...steps, added_tokens: [...added].map(([id, token]) => ({ ...token, id })) }, options };
+  const { vocab, type } = written.model;
+  const named = rules === 1 ? undefined : familyOf(name, options, config);
+  const family =
+    files.has('tokenizer.json') || (named && named !== 'written')
+      ? (named ?? 'written')
+      : type === 'BPE'
+        ? 'gpt2'
+        : 'bert';
+  if (type && type !== (MODELS[family] ?? type))
+    throw new InputError(
+      `${name} has a ${type} vocabulary, but its tokenizer_class or model_type needs ${MODELS[family]}.`,
+    );
+  const vocabulary = new Map<string, number>(
+    Array.isArray(vocab) ? vocab.map(([piece], id) => [piece, id]) : Object.entries(Object(vocab)),
+  );
+  const sources = {
+    options,
+    map: parse('special_tokens_map.json', SpecialTokens),
+    ids: parse('added_tokens.json', Ids),
+    written: written.added_tokens as Numbered[],
+  };
+  const { tokens, roles } = addedTokens(sources, family, vocabulary);
+  const whole = tokens.find(({ special, single_word }) => single_word && !special);
+  if (whole)
+    throw new InputError(
+      `${name}: the added token ${JSON.stringify(whole.content)} has single_word, which versus does not implement.`,
+    );
+  return {
+    definition: { ...written, ...STEPS[family](written, options, roles.unk_token), added_tokens: tokens },
+    options,
+    roles,
+  };
 }

@@ -1,6 +1,6 @@
 // The steps in which the JavaScript tokenizers library departs from the Python one.
 
-import type { Definition, Options, Step } from './definition';
+import type { Definition, Step } from './definition';
 
 export type Normalize = (text: string) => string;
 
@@ -52,13 +52,13 @@ function precompiled(charsmap: string): Normalize {
     );
 }
 
-/** `library` gives the library's own version of a step. As in transformers, `options` have the last word. */
-export function normalizerOf(step: Step | null, options: Options, library: (step: Step) => Normalize): Normalize {
+/** `library` gives the library's own version of a step. */
+export function normalizerOf(step: Step | null, library: (step: Step) => Normalize): Normalize {
   switch (step?.type) {
     case undefined:
       return (text) => text;
     case 'Sequence': {
-      const steps = (step.normalizers as Step[]).map((inner) => normalizerOf(inner, options, library));
+      const steps = (step.normalizers as Step[]).map((inner) => normalizerOf(inner, library));
       return (text) => steps.reduce((result, normalize) => normalize(result), text);
     }
     case 'Precompiled':
@@ -66,14 +66,8 @@ export function normalizerOf(step: Step | null, options: Options, library: (step
     case 'Lowercase':
       return (text) => withPlainSigma(text).toLowerCase();
     case 'BertNormalizer': {
-      const lowercase = options.do_lower_case ?? step.lowercase;
-      const handle_chinese_chars = options.tokenize_chinese_chars ?? step.handle_chinese_chars;
-      const normalize = library({
-        ...step,
-        lowercase,
-        handle_chinese_chars,
-        strip_accents: options.strip_accents ?? step.strip_accents ?? lowercase,
-      });
+      const { lowercase, handle_chinese_chars } = step;
+      const normalize = library({ ...step, strip_accents: step.strip_accents ?? lowercase });
       return (text) => {
         const spaced = handle_chinese_chars ? text.replace(RARE_IDEOGRAPHS, ' $& ') : text;
         return normalize(lowercase ? withPlainSigma(spaced) : spaced);
@@ -84,12 +78,10 @@ export function normalizerOf(step: Step | null, options: Options, library: (step
   }
 }
 
-export function preTokenizerOf(step: Step, options: Options): Step {
+export function preTokenizerOf(step: Step): Step {
   switch (step.type) {
     case 'Sequence':
-      return { ...step, pretokenizers: (step.pretokenizers as Step[]).map((inner) => preTokenizerOf(inner, options)) };
-    case 'ByteLevel':
-      return { ...step, add_prefix_space: options.add_prefix_space ?? step.add_prefix_space };
+      return { ...step, pretokenizers: (step.pretokenizers as Step[]).map(preTokenizerOf) };
     // JavaScript's own idea of white space is not quite Unicode's.
     case 'WhitespaceSplit':
       return { type: 'Split', pattern: { Regex: '\\p{White_Space}+' }, behavior: 'Removed', invert: false };

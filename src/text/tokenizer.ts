@@ -2,13 +2,13 @@
 // callers ask for those by name, and put them in place themselves.
 
 import { Tokenizer as Engine } from '@huggingface/tokenizers';
+import { check, INDEX, listOf, TEXT } from '../arguments';
 import { InputError } from '../errors';
-import type { Folder } from '../formats/files';
+import { Fields, FOLDER, type Folder, readJson } from '../formats/files';
 import { range } from '../numbers';
-import { define, type Options, readTokenizerFiles, type Step } from './definition';
+import { type Defined, define, readTokenizerFiles, type Step, stepsOf, TOKENIZER_RULES } from './definition';
+import type { Role } from './options';
 import { type Normalize, normalizerOf, preTokenizerOf, withoutSpecialPieces } from './steps';
-
-export type Special = 'cls_token' | 'sep_token' | 'mask_token' | 'eos_token';
 
 const isVisible = (byte: number) => (byte > 0x20 && byte < 0x7f) || (byte > 0xa0 && byte !== 0xad);
 const HIDDEN_BYTES = range(256).filter((byte) => !isVisible(byte));
@@ -26,16 +26,28 @@ function libraryNormalizer(step: Step): Normalize {
   return (text) => normalizer?.normalize(text) ?? text;
 }
 
+interface Template {
+  single: { SpecialToken?: { id: string } }[];
+  special_tokens: Record<string, { ids: number[] }>;
+}
+
 export class Tokenizer {
   /** Whether every text has tokens that spell it exactly. */
   readonly byteLevel: boolean;
   private readonly engine: Engine;
-  private readonly options: Options;
+  private readonly defined: Defined;
   private readonly added: Map<string, number>;
 
-  /** `vocabularySize` is the model's. An id past it is an error. */
-  static async load(folder: Folder, vocabularySize = Number.POSITIVE_INFINITY): Promise<Tokenizer> {
-    return new Tokenizer(folder.name, await readTokenizerFiles(folder), vocabularySize);
+  /** `vocabularySize` is the model's, and an id past it is an error. `config` is by default the folder's config.json. */
+  static async load(
+    folder: Folder,
+    vocabularySize = Number.POSITIVE_INFINITY,
+    { config, rules = TOKENIZER_RULES }: { config?: Record<string, unknown>; rules?: number } = {},
+  ): Promise<Tokenizer> {
+    check('Tokenizer.load', 'the folder', folder, FOLDER);
+    const source = config ? undefined : await folder.open('config.json');
+    const model = config ?? (source ? await readJson(source, Fields) : {});
+    return new Tokenizer(folder.name, await readTokenizerFiles(folder), vocabularySize, model, rules);
   }
 
   private constructor(
@@ -43,10 +55,12 @@ export class Tokenizer {
     /** What to save beside a model, by file name. */
     readonly files: Map<string, string>,
     private readonly vocabularySize: number,
+    config: Record<string, unknown>,
+    readonly rules: number,
   ) {
-    const { definition, options } = define(name, files);
+    this.defined = define(name, files, config, rules);
+    const { definition } = this.defined;
     const { normalizer, pre_tokenizer, added_tokens } = definition;
-    this.options = options;
     this.added = new Map(added_tokens.map(({ content, id }) => [content, id]));
     this.byteLevel = pre_tokenizer?.type === 'ByteLevel' && !normalizer;
 
@@ -55,26 +69,49 @@ export class Tokenizer {
         {
           ...definition,
           model: withoutSpecialPieces(definition),
-          pre_tokenizer: pre_tokenizer && preTokenizerOf(pre_tokenizer, options),
+          pre_tokenizer: pre_tokenizer && preTokenizerOf(pre_tokenizer),
           post_processor: null,
           added_tokens: added_tokens.filter(({ special }) => !special),
         },
         {},
       );
-      if (this.engine.normalizer)
-        this.engine.normalizer.normalize = normalizerOf(normalizer, options, libraryNormalizer);
+      if (this.engine.normalizer) this.engine.normalizer.normalize = normalizerOf(normalizer, libraryNormalizer);
     } catch (error) {
       throw new InputError(`The tokenizer of ${name} cannot be used: ${(error as Error).message}`);
     }
   }
 
-  encode(text: string): number[] {
+  encode(text: string, ...unknown: never[]): number[] {
+    check('encode', 'the text', text, TEXT);
+    if (unknown.some((value) => value && Object.getPrototypeOf(value) === Object.prototype))
+      throw new InputError('encode takes no options, and adds no special tokens.');
     return this.engine.encode(text.toWellFormed(), { add_special_tokens: false }).ids.map((id) => this.checked(id));
+  }
+
+  /** A decoder's prompt, with any tokens that the tokenizer puts around a text. */
+  framed(text: string): number[] {
+    const { definition, options } = this.defined;
+    const marks = (['bos_token', 'eos_token'] as const).map((role) =>
+      options[`add_${role}`] ? [this.special(role, '<|endoftext|>')] : [],
+    );
+    if (!this.files.has('tokenizer.json')) return [...marks[0], ...this.encode(text), ...marks[1]];
+    const steps = stepsOf(definition.post_processor).filter(({ type }) => type !== 'ByteLevel');
+    if (steps.length > 1 || steps.some(({ type }) => type !== 'TemplateProcessing'))
+      throw new InputError(`${this.name}: versus does not implement this post_processor in tokenizer.json.`);
+    const { single = [{}], special_tokens } = (steps[0] ?? {}) as Partial<Template>;
+    if (single.length === 1 && marks.flat().length)
+      throw new InputError(
+        `${this.name}: add_bos_token or add_eos_token is true, but tokenizer.json's post_processor adds no such token. Make the two agree.`,
+      );
+    return single.flatMap(({ SpecialToken: token }) =>
+      token ? (special_tokens?.[token.id].ids ?? []) : this.encode(text),
+    );
   }
 
   /** The text as the tokens spell it, with no space tidied away. An id that has no token spells nothing. */
   decode(ids: readonly number[]): string {
-    const known = ids.filter((id) => this.engine.id_to_token(id) !== undefined);
+    check('decode', 'the ids', Array.from(ids), listOf(INDEX));
+    const known = Array.from(ids).filter((id) => this.engine.id_to_token(id) !== undefined);
     return known.length ? this.engine.decode(known, { clean_up_tokenization_spaces: false }) : '';
   }
 
@@ -88,9 +125,9 @@ export class Tokenizer {
     });
   }
 
-  /** The id of a special token. `usual` is its spelling unless tokenizer_config.json gives another. */
-  special(role: Special, usual: string): number {
-    const token = this.options[role] ?? usual;
+  /** The id of a special token. `usual` is its spelling unless the tokenizer's files give another. */
+  special(role: Role, usual: string): number {
+    const token = this.defined.roles[role] ?? usual;
     const id = this.added.get(token) ?? this.engine.token_to_id(token);
     if (id === undefined) throw new InputError(`The tokenizer of ${this.name} has no ${token} token.`);
     this.added.set(token, id);

@@ -49,7 +49,8 @@ export class Loop<S extends TrainSettings, R extends Row, E extends Example, Pre
     private readonly store: Store,
     private readonly hooks: Hooks,
   ) {
-    this.optimizer = new AdamW(predictor.parameters, predictor.settings);
+    const { beta1, beta2, eps, weightDecay, clipNorm } = predictor.settings;
+    this.optimizer = new AdamW(predictor.parameters, { beta1, beta2, eps, weightDecay, clipNorm });
     this.schedule = new Schedule(data.train, predictor.settings);
   }
 

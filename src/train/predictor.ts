@@ -1,22 +1,24 @@
 // A task's model on the GPU: loading it, saving it, and running it over rows.
 
 import { z } from 'zod';
+import { check, checkOptions, HOOKS, rule } from '../arguments';
 import { InputError } from '../errors';
 import { Fields, type Folder, type Store, validate } from '../formats/files';
 import type { Device } from '../gpu/device';
-import { type Adapter, loadAdapter, saveAdapter } from '../models/adapter';
+import { assertSameBase, loadHead, saveAdapter } from '../models/adapter';
 import { type Checkpoint, loadWeights, saveCheckpoint } from '../models/checkpoint';
 import { isAdapter, Parameters } from '../nn/parameters';
 import { Random } from '../nn/random';
 import { sum } from '../numbers';
 import { splitByTokens } from '../text/batches';
+import { TOKENIZER_RULES } from '../text/definition';
 import { Tokenizer } from '../text/tokenizer';
-import { FORMAT, Format } from './record';
+import { FORMAT, Format, TokenizerRules } from './record';
 import type { Schedule } from './schedule';
 import type { TrainSettings } from './settings';
-import type { Example, Row, Scores, Task, TaskModel } from './task';
+import { type Example, ROW, type Row, type Scores, type Task, type TaskModel } from './task';
 
-const Trained = z.object({ format: Format, task: z.string(), settings: Fields });
+const Trained = z.object({ format: Format, task: z.string(), settings: Fields, tokenizerRules: TokenizerRules });
 
 /** `record` is the entry `versus` of config.json or, under LoRA, of the adapter's metadata. */
 export function trainedAs(folder: Folder, record: unknown): z.output<typeof Trained> {
@@ -30,6 +32,8 @@ export interface PredictOptions {
   /** Called after each batch. */
   onProgress?: (progress: { rows: number }) => void;
 }
+
+const ITERABLE = rule('an array, or any iterable', (rows) => Symbol.iterator in Object(rows));
 
 export class Predictor<
   S extends TrainSettings = TrainSettings,
@@ -47,12 +51,20 @@ export class Predictor<
     task: Task<S, R, E, Prediction>,
     checkpoint: Checkpoint,
     settings: S,
-    { trainable = false } = {},
+    { trainable = false, tokenizerRules = TOKENIZER_RULES } = {},
   ): Promise<Predictor<S, R, E, Prediction>> {
-    const tokenizer = await Tokenizer.load(checkpoint.folder, checkpoint.architecture.vocabularySize);
+    const tokenizer = await Tokenizer.load(checkpoint.tokenizerFolder, checkpoint.architecture.vocabularySize, {
+      config: checkpoint.config,
+      rules: tokenizerRules,
+    });
     const { layers } = checkpoint.architecture;
     const { lora: rank, loraAlpha, loraLayers = layers } = settings;
-    const lora = rank ? { rank, alpha: loraAlpha ?? 2 * rank, firstBlock: layers - loraLayers } : undefined;
+    if (rank && trainable && checkpoint.adapter)
+      throw new InputError(
+        `${checkpoint.folder.name} has an adapter already, and versus does not stack them. Leave out --lora.`,
+      );
+    const lora =
+      rank && trainable ? { rank, alpha: loraAlpha ?? 2 * rank, firstBlock: layers - loraLayers } : undefined;
     return new Predictor(
       new Parameters(device, { precision: device.resolve(settings.precision), trainable, lora }),
       task,
@@ -88,25 +100,30 @@ export class Predictor<
     parameters.changed();
   }
 
-  /** With an adapter, the checkpoint is its base model. */
-  async load(adapter?: Adapter): Promise<this> {
+  /** Fills the weights of a trained run. */
+  async load(): Promise<this> {
     const { parameters, checkpoint } = this;
+    // A LoRA run keeps the task's own weights apart.
+    const apart = checkpoint.adapter?.weights.metadata.head !== undefined;
     await loadWeights(
       parameters,
       checkpoint,
-      parameters.slots.filter(({ fromBase }) => fromBase || !adapter),
+      parameters.slots.filter(({ pretrained }) => pretrained || !apart),
     );
-    if (adapter) {
-      await loadAdapter(parameters, checkpoint, adapter);
-      parameters.merge();
-    }
+    await assertSameBase(parameters, checkpoint);
+    if (apart) await loadHead(parameters, checkpoint);
     this.loaded = true;
     return this;
   }
 
   async save(store: Store): Promise<void> {
     const { parameters, checkpoint } = this;
-    const versus = { format: FORMAT, task: this.task.name, settings: this.settings };
+    const versus = {
+      format: FORMAT,
+      task: this.task.name,
+      settings: this.settings,
+      tokenizerRules: this.tokenizer.rules,
+    };
     if (parameters.lora)
       return saveAdapter(store, parameters, parameters.lora, checkpoint, { versus: JSON.stringify(versus) });
     for (const [file, text] of this.tokenizer.files) await store.write(file, text);
@@ -124,10 +141,18 @@ export class Predictor<
   }
 
   /** Yields predictions in the rows' order, a batch at a time. */
-  async *stream(rows: Iterable<R>, { signal, onProgress }: PredictOptions = {}): AsyncGenerator<Prediction[]> {
-    const { model } = this;
+  async *stream(rows: Iterable<R>, options: PredictOptions = {}): AsyncGenerator<Prediction[]> {
+    check('predict', 'the rows', rows, ITERABLE);
+    checkOptions('predict', options, HOOKS);
+    const { signal, onProgress } = options;
+    const { model, task } = this;
+    const waiting: R[] = [];
     const examples = (function* () {
-      for (const row of rows) yield model.encode(row);
+      for (const row of rows) {
+        check('predict', 'a row', row, ROW);
+        waiting.push(row);
+        yield model.encode(row);
+      }
     })();
     let done = 0;
     for (const batch of splitByTokens(examples, ({ tokens }) => tokens, this.settings.maxTokens)) {
@@ -140,7 +165,7 @@ export class Predictor<
       );
       done += batch.length;
       onProgress?.({ rows: done });
-      yield predictions;
+      yield waiting.splice(0, batch.length).map((row, i) => task.review?.(row, predictions[i]) ?? predictions[i]);
     }
   }
 

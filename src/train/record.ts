@@ -6,9 +6,13 @@ import { InputError } from '../errors';
 import { Fields, type Folder, parseJson, readJson, readText, type Store } from '../formats/files';
 import { readSafetensors, writeSafetensors } from '../formats/safetensors';
 import { restore } from '../models/checkpoint';
+import { TOKENIZER_RULES } from '../text/definition';
 
 export const FORMAT = 1;
 export const Format = z.literal(FORMAT, `This release reads format ${FORMAT}; a later format needs a newer versus`);
+
+/** A run keeps the rules by which its tokenizer's files were first read. */
+export const TokenizerRules = z.int().min(1).max(TOKENIZER_RULES).default(1);
 
 export const MANIFEST = 'run.json';
 export const RESULT = 'result.json';
@@ -29,6 +33,9 @@ const Manifest = z.object({
   data: z.string(),
   adapter: z.object({ name: z.string(), driver: z.string() }),
   kernels: Fields,
+  tokenizerRules: TokenizerRules,
+  /** The model's commit on the hub and, under LoRA, the digest of its weights. */
+  base: z.object({ revision: z.string().optional(), digest: z.string().optional() }).default({}),
 });
 export type Manifest = z.output<typeof Manifest>;
 

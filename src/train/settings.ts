@@ -1,6 +1,7 @@
 // The settings that every task has. A task extends this schema, and flags and `--set` both go through the result.
 
 import { z } from 'zod';
+import { check, OBJECT } from '../arguments';
 import { InputError } from '../errors';
 import { validate } from '../formats/files';
 
@@ -59,6 +60,7 @@ export type Given = Record<string, unknown>;
 
 /** Spells each key as the schema does, so that `batch-size` and `batch_size` are `batchSize`. Drops undefined values. */
 export function spell(schema: z.ZodObject, given: Given): Given {
+  check('Settings', 'what is given', given, OBJECT);
   const simplify = (key: string) => key.toLowerCase().replace(/[^a-z0-9]/g, '');
   const keys = Object.keys(schema.shape);
   const entries = Object.entries(given).filter(([, value]) => value !== undefined);

@@ -1,8 +1,9 @@
 // One optimizer step.
 
+import { COUNT, check, FUNCTION, having, instanceOf, listOf, NOT_NEGATIVE } from '../arguments';
 import { backward, scope } from '../autograd/tape';
 import type { Tensor } from '../autograd/tensor';
-import type { AdamW } from '../nn/adamw';
+import { AdamW } from '../nn/adamw';
 import { sum } from '../numbers';
 import { add, scale } from '../ops/combine';
 import { splitByTokens } from '../text/batches';
@@ -38,6 +39,11 @@ export async function takeStep<E extends Example>(
   lr: number,
   maxTokens: number,
 ): Promise<StepResult> {
+  check('takeStep', 'the optimizer', optimizer, instanceOf(AdamW, 'an AdamW'));
+  check('takeStep', 'the batch', batch, listOf(having('an example, with tokens and terms', 'tokens', 'terms')));
+  check('takeStep', 'the loss', lossOf, FUNCTION);
+  check('takeStep', 'the learning rate', lr, NOT_NEGATIVE);
+  check('takeStep', 'maxTokens', maxTokens, COUNT);
   const { lossScale } = optimizer;
   const [[loss], status] = await scope(lossScale.device, () => {
     const total = accumulate(batch, lossOf, maxTokens, lossScale);

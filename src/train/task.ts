@@ -1,6 +1,7 @@
 // What a task supplies to the training loop, and to evaluation and prediction.
 
 import type { z } from 'zod';
+import { having, rule } from '../arguments';
 import type { Tensor } from '../autograd/tensor';
 import type { ByteSource } from '../formats/files';
 import type { Checkpoint } from '../models/checkpoint';
@@ -14,7 +15,13 @@ export interface Row {
   sentence: string;
   /** The file and line, for messages. */
   where?: string;
+  /** In a table that is read without labels, its number from 1, and its cell in the column of ids. */
+  row?: number;
+  id?: string;
 }
+
+export const ROW = rule('an object with a sentence', (row: Row) => typeof row?.sentence === 'string');
+export const TASK = having('a task, such as cort', 'read');
 
 export interface Data<R> {
   train: R[];
@@ -47,6 +54,8 @@ export interface ReadOptions {
   labelled: boolean;
   /** These columns must be there. */
   columns?: ColumnNames;
+  /** The column of ids. By default `id`, if there is one. */
+  id?: string;
   /** The names that a run was trained with, tried before the usual ones. */
   trainedColumns?: ColumnNames;
 }
@@ -74,6 +83,8 @@ export interface Task<
     tokenizer: Tokenizer,
     settings: S,
   ): TaskModel<R, E, Prediction>;
+  /** Changes the model's answer where the row itself settles it. */
+  review?(row: R, prediction: Prediction): Prediction;
   score(rows: R[], predictions: Prediction[]): Scores;
   /** The score by which the best model is chosen. Higher is better. */
   selectBy: string;

@@ -1,9 +1,13 @@
 // Trains a task from a pretrained checkpoint into a store, or continues the run that the store holds.
 
-import { type ByteSource, formatJson, type Store, sha256, validate } from '../formats/files';
+import { check, checkOptions, HOOKS, having, listOf, OBJECT, optional } from '../arguments';
+import { InputError } from '../errors';
+import { type ByteSource, formatJson, SOURCE, type Store, sha256, validate } from '../formats/files';
 import { KernelChoice } from '../gpu/choice';
-import type { Device } from '../gpu/device';
-import { assertFits, type Checkpoint } from '../models/checkpoint';
+import { DEVICE, type Device } from '../gpu/device';
+import { baseDigest } from '../models/adapter';
+import { assertFits, type Checkpoint, OPENED_CHECKPOINT, openCheckpoint } from '../models/checkpoint';
+import { TOKENIZER_RULES } from '../text/definition';
 import { bestOf, type Hooks, Loop, type Validation } from './loop';
 import { Predictor } from './predictor';
 import {
@@ -18,7 +22,7 @@ import {
 } from './record';
 import { checkGiven, type Given, type TrainSettings } from './settings';
 import { holdOut } from './split';
-import type { Data, Example, Row, Scores, Task } from './task';
+import { type Data, type Example, ROW, type Row, type Scores, TASK, type Task } from './task';
 
 export interface TrainOptions<R> extends Hooks {
   checkpoint: Checkpoint;
@@ -29,6 +33,12 @@ export interface TrainOptions<R> extends Hooks {
   /** What the user called the model and the data, for the record. */
   inputs?: Record<string, string>;
 }
+
+const REQUIRED = {
+  checkpoint: OPENED_CHECKPOINT,
+  data: having('{ train, valid }, as from readData', 'train', 'valid'),
+  store: having('a store, as from withRunFolder', 'open', 'write'),
+};
 
 export interface TrainResult {
   format: number;
@@ -52,6 +62,9 @@ export async function readData<R extends Row>(
   valid?: ByteSource,
   columns?: Given,
 ): Promise<Data<R>> {
+  check('readData', 'the task', task, TASK);
+  check('readData', 'the training table', train, SOURCE);
+  check('readData', 'the validation table', valid, optional(SOURCE));
   const read = (source: ByteSource) => task.read(source, { labelled: true, columns });
   return valid ? { train: await read(train), valid: await read(valid) } : holdOut(await read(train));
 }
@@ -95,14 +108,33 @@ function adoptKernels(device: Device, { adapter, kernels }: Manifest, note: (tex
   note(`This run began ${origin}. From here on, its rounding will differ.`);
 }
 
+/** A resumed run goes back to the commit that it began on, if the model's branch has moved since. */
+async function atRevision(checkpoint: Checkpoint, before?: Manifest): Promise<Checkpoint> {
+  const { origin, at } = checkpoint.folder;
+  const { revision } = before?.base ?? {};
+  if (!revision || !at || origin?.().revision === revision || !before?.inputs.model.includes(String(origin?.().path)))
+    return checkpoint;
+  return openCheckpoint({ ...at(revision), name: checkpoint.folder.name });
+}
+
 export async function train<S extends TrainSettings, R extends Row, E extends Example, Prediction>(
   device: Device,
   task: Task<S, R, E, Prediction>,
-  { checkpoint, data, store, settings: given = {}, inputs, ...hooks }: TrainOptions<R>,
+  options: TrainOptions<R>,
 ): Promise<TrainResult> {
+  check('train', 'the device', device, DEVICE);
+  check('train', 'the task', task, TASK);
+  checkOptions('train', options, { ...REQUIRED, settings: OBJECT, inputs: OBJECT, ...HOOKS });
+  for (const [name, rule] of Object.entries(REQUIRED)) check('train', name, options[name as keyof object], rule);
+  const { data, store, settings: given = {}, inputs, ...hooks } = options;
+  for (const split of ['train', 'valid'] as const) {
+    check('train', `data.${split}`, data[split], listOf(ROW));
+    if (!data[split].length) throw new InputError(`train: data.${split} has no rows.`);
+  }
   const note = (text: string) => hooks.onProgress?.({ kind: 'note', text });
   if (await store.open(RESULT)) throw finishedRun(store.name);
   const before = await readManifest(store);
+  const checkpoint = await atRevision(options.checkpoint, before);
   const settings = resolveSettings(
     task,
     checkpoint,
@@ -115,7 +147,8 @@ export async function train<S extends TrainSettings, R extends Row, E extends Ex
   const adapter = { name: device.name, driver: device.driver };
   if (before) adoptKernels(device, before, note);
 
-  const predictor = await Predictor.declare(device, task, checkpoint, settings, { trainable: true });
+  const { tokenizerRules = TOKENIZER_RULES } = before ?? {};
+  const predictor = await Predictor.declare(device, task, checkpoint, settings, { trainable: true, tokenizerRules });
   const { parameters, model } = predictor;
   let loop: Loop<S, R, E, Prediction> | undefined;
   try {
@@ -130,6 +163,8 @@ export async function train<S extends TrainSettings, R extends Row, E extends Ex
       data: digest,
       adapter,
       kernels: device.kernels,
+      tokenizerRules,
+      base: { revision: checkpoint.folder.origin?.().revision },
     };
     // A setting that is newer than the run had its default then.
     if (before)
@@ -143,6 +178,11 @@ export async function train<S extends TrainSettings, R extends Row, E extends Ex
 
     loop = new Loop(predictor, augmented, store, hooks);
     await predictor.initialize({ resumed: Boolean(before && (await loop.resume())) });
+    if (settings.lora) manifest.base.digest = await baseDigest(parameters, checkpoint);
+    if (before?.base.digest && before.base.digest !== manifest.base.digest)
+      throw new InputError(
+        `Cannot resume ${store.name}: the weights in ${checkpoint.folder.name} have changed. Undo that, or choose another --out.`,
+      );
     await store.write(MANIFEST, formatJson(manifest));
     const { step, seconds, validations } = await loop.run();
 

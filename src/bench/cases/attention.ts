@@ -23,7 +23,7 @@ function weightsOf(scores: Scalar[], size: number): Scalar[] {
 const partsOf =
   (qkv: Matrix, { heads, size }: Heads) =>
   (token: number, part: number, head: number) =>
-    qkv.row(token).slice((part * heads + head) * size, (part * heads + head + 1) * size);
+    qkv.slice(token, (part * heads + head) * size, size);
 
 function attend(
   qkv: Matrix,
@@ -85,22 +85,18 @@ export function relativeAttentionCase(lengths: readonly number[], options: Heads
       }),
     want: (qkv, keys, biases, segmentKeys) => {
       const part = partsOf(qkv, options);
+      const biased = memoised((index) => {
+        const [query, head] = [Math.floor(index / heads), index % heads];
+        return range(3).map((i) => part(query, 0, head).map((q, d) => add(q, biases.at(i, head * size + d))));
+      });
       return attend(qkv, lengths, options, (query, key, head) => {
         const ofHead = (matrix: Matrix, row: number) => matrix.slice(row, head * size, size);
-        const q = part(query, 0, head);
         const others = [
           part(key, 1, head),
           ofHead(keys, (keys.height - 1) / 2 + query - key),
           ofHead(segmentKeys, Number(segments[query] !== segments[key])),
         ];
-        return sum(
-          others.map((other, i) =>
-            dot(
-              ofHead(biases, i).map((bias, d) => add(q[d], bias)),
-              other,
-            ),
-          ),
-        );
+        return sum(others.map((other, i) => dot(biased(query * heads + head)[i], other)));
       });
     },
   };

@@ -1,5 +1,6 @@
-import type { Activation } from '../../ops/gelu';
-import { type Form, matmul } from '../../ops/matmul';
+import { BOOLEAN, COUNT, check, checkOptions, listOf, oneOf } from '../../arguments';
+import { ACTIVATION, type Activation } from '../../ops/gelu';
+import { FORMS, type Form, matmul } from '../../ops/matmul';
 import { type Case, describe } from '../case';
 import { add, dot } from '../scalar';
 import { ACTIVATIONS } from './elementwise';
@@ -12,8 +13,34 @@ interface Epilogue {
   residual?: boolean;
 }
 
-export function matmulCase(form: Form, [m, n, k]: ProductShape, { bias, activation, residual }: Epilogue = {}): Case {
+/** A matrix of `rows` rows, or one that is stored `transposed`, times a vector. */
+function timesVector(matrix: Float32Array, rows: number, vector: ArrayLike<number>, transposed = false): Float64Array {
+  const result = new Float64Array(rows);
+  const width = transposed ? rows : vector.length;
+  for (let line = 0, at = 0; at < matrix.length; line++) {
+    for (let i = 0; i < width; i++, at++) {
+      if (transposed) result[i] += matrix[at] * vector[line];
+      else result[line] += matrix[at] * vector[i];
+    }
+  }
+  return result;
+}
+
+export function matmulCase(form: Form, shape: ProductShape, epilogue: Epilogue = {}): Case {
+  check('matmulCase', 'the form', form, oneOf(FORMS));
+  check('matmulCase', 'the shape', shape, listOf(COUNT));
+  check('matmulCase', "the shape's length", shape.length, oneOf([3]));
+  checkOptions('matmulCase', epilogue, { bias: BOOLEAN, activation: ACTIVATION, residual: BOOLEAN });
+  const [[m, n, k], { bias, activation, residual }] = [shape, epilogue];
+  // Freivalds's check: (A B) v = A (B v).
+  const times: Case['times'] = (vector, a, b, ...rest) => {
+    const [shift] = bias ? timesVector(rest[0], 1, vector) : [0];
+    const added = residual && timesVector(rest[rest.length - 1], m, vector);
+    const sums = timesVector(a, m, timesVector(b, k, vector, form[1] === 't'), form[0] === 't');
+    return sums.map((sum, i) => sum + shift + (added ? added[i] : 0));
+  };
   return {
+    times: activation ? undefined : times,
     name: `matmul.${form} ${m}x${n}x${k} ${describe({ bias, activation, residual })}`.trim(),
     inputs: [
       { shape: form[0] === 'n' ? [m, k] : [k, m] },

@@ -1,12 +1,15 @@
 // From documents to who beats whom: split sentences, extract their relations with GCRE-GPT, and classify each with CORT.
 
+import { check, checkOptions, FUNCTION, HOOKS, having, rule } from '../../arguments';
 import { InputError } from '../../errors';
+import { sum } from '../../numbers';
 import type { TextSpan } from '../../text/phrases';
-import { sentencesOf } from '../../text/sentences';
+import { type Plain, plainOf } from '../../text/plain';
 import type { CortPrediction } from '../cort/model';
 import type { CortRow, Opinion } from '../cort/rows';
 import type { GcrePrediction } from '../gcre/model';
 import type { GcreRow } from '../gcre/rows';
+import { clausesOf, type Passage, passagesOf } from './passages';
 
 export interface Document {
   id: string | number;
@@ -53,30 +56,34 @@ export interface AnalyzeOptions {
   signal?: AbortSignal;
   /** Called after each batch, with the totals so far. */
   onProgress?: (tally: Tally) => void;
+  /** Hears of each document with a sentence that counts as `incomplete`. */
+  onIncomplete?: (document: Document['id']) => void;
 }
 
-interface Sentence {
-  document: Document['id'];
-  sentence: string;
-  sentenceStart: number;
+interface Place extends Passage {
+  document: Document;
+  plain: Plain;
 }
 
 /** Enough to keep the decoder's batches full. */
-const SENTENCES_PER_BATCH = 128;
-/** A longer element is the extractor running on, and the classifier's prompt would have no room for it. */
+const PASSAGES_PER_BATCH = 128;
+/** The classifier's prompt has room for only this much of an element. */
 const LONGEST_ELEMENT = 120;
 
 type Documents = string | Iterable<Document | string> | AsyncIterable<Document | string>;
+const DOCUMENTS = rule('a string, or an iterable of strings or { id, text }', (value) =>
+  [Symbol.iterator, Symbol.asyncIterator].some((key) => key in Object(value)),
+);
 
-async function* batchesOf(documents: Documents, tally: Tally): AsyncGenerator<Sentence[]> {
-  let batch: Sentence[] = [];
+async function* batchesOf(documents: Documents, tally: Tally): AsyncGenerator<Place[]> {
+  let batch: Place[] = [];
   for await (const given of typeof documents === 'string' ? [documents] : documents) {
     tally.documents++;
-    const { id, text } = typeof given === 'string' ? { id: tally.documents, text: given } : given;
-    if (typeof text !== 'string') throw new InputError(`Document ${id ?? tally.documents} has no text.`);
-    for (const [start, end] of sentencesOf(text)) {
-      if (batch.push({ document: id, sentence: text.slice(start, end), sentenceStart: start }) < SENTENCES_PER_BATCH)
-        continue;
+    const { id = tally.documents, text } = typeof given === 'string' ? { text: given } : (given ?? {});
+    if (typeof text !== 'string') throw new InputError(`Document ${id} has no text.`);
+    const plain = plainOf(text);
+    for (const passage of passagesOf(plain.text)) {
+      if (batch.push({ document: { id, text }, plain, ...passage }) < PASSAGES_PER_BATCH) continue;
       yield batch;
       batch = [];
     }
@@ -84,46 +91,113 @@ async function* batchesOf(documents: Documents, tally: Tally): AsyncGenerator<Se
   yield batch;
 }
 
-/** Yields comparisons in the documents' order. It reads only a batch ahead. A plain string is numbered, from 1. */
-export async function* analyze(
+const textOf = ({ plain, clause }: Place) => plain.text.slice(...clause);
+
+/** A relation's targets and aspect, as spans of the plain text. */
+type Elements = (TextSpan | null)[];
+
+interface Extraction {
+  place: Place;
+  relations: Elements[];
+  incomplete: boolean;
+}
+
+async function extract(gcre: Analysts['gcre'], places: Place[], signal?: AbortSignal): Promise<Extraction[][]> {
+  if (!places.length) return [];
+  const predictions = await gcre.predict(
+    places.map((place) => ({ sentence: textOf(place) })),
+    { signal },
+  );
+  const whole = places.map((place, i) => {
+    const { relations, truncated, unfinished } = predictions[i];
+    const [offset] = place.clause;
+    const moved = (span: TextSpan | null): TextSpan | null => span && [offset + span[0], offset + span[1]];
+    return {
+      place,
+      relations: relations.map(({ spans }) => [...spans.targets, spans.aspect].map(moved)),
+      incomplete: truncated || unfinished,
+    };
+  });
+  const clauses = whole.map(({ place, relations }) =>
+    clausesOf(
+      place.plain.text,
+      place.clause,
+      relations.flat().filter((span) => span !== null),
+    ).map((clause) => ({ ...place, clause })),
+  );
+  const again = await extract(gcre, clauses.flat(), signal);
+  return whole.map((extraction, i) => {
+    const parts = again.splice(0, clauses[i].length).flat();
+    const count = (extractions: Extraction[]) => sum(extractions.map(({ relations }) => relations.length));
+    return count(parts) > count([extraction]) ? parts : [extraction];
+  });
+}
+
+function isOwn({ own: [from, to] }: Place, elements: Elements): boolean {
+  const start = Math.min(...elements.flatMap((span) => span?.[0] ?? []));
+  return Boolean(elements[0] || elements[1]) && start >= from && start < to;
+}
+
+function comparisonOf(
+  { document, plain, span }: Place,
+  elements: Elements,
+  { label, score }: CortPrediction,
+): Comparison {
+  const spanOf = (part: TextSpan): Span => {
+    const [start, end] = plain.source(part);
+    return { text: document.text.slice(start, end), start, end };
+  };
+  const [first, second, aspect] = elements.map((element) => element && spanOf(element));
+  const { text: sentence, start: sentenceStart } = spanOf(span);
+  return {
+    document: document.id,
+    sentence,
+    sentenceStart,
+    targets: [first, second],
+    aspect,
+    opinion: label as Opinion,
+    score: Number(score),
+  };
+}
+
+async function* compare(
   { gcre, cort }: Analysts,
   documents: Documents,
-  { signal, onProgress }: AnalyzeOptions = {},
-): AsyncGenerator<Comparison> {
+  { signal, onProgress, onIncomplete }: AnalyzeOptions,
+) {
   const tally = { documents: 0, sentences: 0, comparisons: 0, incomplete: 0 };
   for await (const batch of batchesOf(documents, tally)) {
     signal?.throwIfAborted();
-    const extractions = await gcre.predict(batch, { signal });
-    const found = batch.flatMap((place, i) => {
-      const spanOf = (span: TextSpan | null) =>
-        span && {
-          text: place.sentence.slice(...span),
-          start: place.sentenceStart + span[0],
-          end: place.sentenceStart + span[1],
-        };
-      return extractions[i].relations
-        .map(({ spans }) => ({
-          ...place,
-          targets: spans.targets.map(spanOf) as Comparison['targets'],
-          aspect: spanOf(spans.aspect),
-        }))
-        .filter(
-          ({ targets, aspect }) =>
-            targets.some(Boolean) && [...targets, aspect].every((span) => !span || span.text.length <= LONGEST_ELEMENT),
-        );
+    const extractions = (await extract(gcre, batch, signal)).flat();
+    const found = extractions.flatMap(({ place, relations }) =>
+      relations.filter((elements) => isOwn(place, elements)).map((elements) => ({ place, elements })),
+    );
+    const rows = found.map(({ place, elements }) => {
+      const [target1, target2, aspect] = elements.map((span) =>
+        span ? place.plain.text.slice(...span).slice(0, LONGEST_ELEMENT) : undefined,
+      );
+      return { sentence: textOf(place), target1, target2, aspect };
     });
-    const rows = found.map(({ sentence, targets, aspect }) => ({
-      sentence,
-      target1: targets[0]?.text,
-      target2: targets[1]?.text,
-      aspect: aspect?.text,
-    }));
     const opinions = await cort.predict(rows, { signal });
-    yield* found.map((relation, i) => ({ ...relation, opinion: opinions[i].label, score: opinions[i].score }));
+    yield* found.map(({ place, elements }, i) => comparisonOf(place, elements, opinions[i]));
 
+    const incomplete = extractions.filter((extraction) => extraction.incomplete);
+    for (const id of new Set(incomplete.map(({ place }) => place.document.id))) onIncomplete?.(id);
     tally.sentences += batch.length;
     tally.comparisons += found.length;
-    tally.incomplete += extractions.filter(({ truncated, unfinished }) => truncated || unfinished).length;
+    tally.incomplete += incomplete.length;
     onProgress?.({ ...tally });
   }
+}
+
+/** Yields comparisons in the documents' order. It reads only a batch ahead. A document with no id is numbered, from 1. */
+export function analyze(
+  analysts: Analysts,
+  documents: Documents,
+  options: AnalyzeOptions = {},
+): AsyncGenerator<Comparison> {
+  check('analyze', 'the first argument', analysts?.gcre, having('the loaded analysts', 'predict'));
+  check('analyze', 'the documents', documents, DOCUMENTS);
+  checkOptions('analyze', options, { ...HOOKS, onIncomplete: FUNCTION });
+  return compare(analysts, documents, options);
 }

@@ -1,19 +1,55 @@
 // Reads documents from a stream: the cells of a table's column, or the lines of plain text.
 
-import { type Block, type ByteStream, peek } from '../../formats/blocks';
-import { findHeader } from '../../formats/delimited';
-import { streamTable, textOf } from '../../formats/table';
+import type { Block, ByteStream } from '../../formats/blocks';
+import { readingsOf } from '../../formats/delimited';
+import { type Column, findHeader, widthOf } from '../../formats/headers';
+import { isJson, openTable, streamTable } from '../../formats/table';
+import { counted } from '../../numbers';
+import { continuations } from '../../text/wrapping';
 import type { Document } from './analyze';
 
 const USUAL_NAMES = ['text', 'review', 'review text', 'review body', 'sentence', 'comment', 'body', 'content'];
 const BLOCK_SIZE = 2 ** 18;
 
-async function* linesOf(blocks: AsyncIterable<Block>): AsyncGenerator<Document> {
-  let id = 0;
-  for await (const { text } of blocks) {
-    for (const line of text.replace(/\n$/, '').split('\n'))
-      if (++id && line.trim()) yield { id, text: line.replace(/\r$/, '') };
+/** A document is a line or, if the first block is hard-wrapped, a paragraph. Its id is the number of its first line. */
+async function* proseOf(
+  { name, onNote }: ByteStream,
+  opening: string,
+  blocks: AsyncIterable<Block>,
+): AsyncGenerator<Document> {
+  const { wrapped } = continuations(opening.split('\n'));
+  if (wrapped)
+    onNote?.(`${name} is hard-wrapped, so each paragraph is a document, under the number of its first line.`);
+  let [id, open]: [number, string[]] = [1, []];
+  for await (const { text, last } of blocks) {
+    const lines = [...open, ...text.replace(/\n$/, '').split('\n')];
+    const continues = wrapped ? continuations(lines).continues : [];
+    let first = 0;
+    // The block's last line may go on in the next block.
+    for (let end = 1; end < lines.length + Number(last || !wrapped); end++) {
+      if (continues[end - 1] && end - first < BLOCK_SIZE / 64) continue;
+      const document = lines.slice(first, end).join('\n').replace(/\r$/, '');
+      if (document.trim()) yield { id: id + first, text: document };
+      first = end;
+    }
+    [id, open] = [id + first, lines.slice(first)];
   }
+}
+
+/** A table that does not say so by its name has a header that prose would not, with no space after its separators. */
+function looksLikeTable(opening: string, columns: Column[]): boolean {
+  const readings = readingsOf(opening);
+  const { reading, line, headers, complete } = findHeader(readings, columns);
+  if (!headers.length || headers.some((header) => header.startsWith(' '))) return false;
+  const [width, rows] = [widthOf(headers), readings[reading].filter(widthOf)];
+  if (complete) return width > 1 || rows[0] === readings[reading][line];
+  // Without the columns, it is one if its first lines all have the same number of cells.
+  return (
+    width > 1 &&
+    rows.length > 1 &&
+    headers.every((header) => /^[\w .-]{0,30}$/.test(header)) &&
+    rows.slice(0, 5).every(({ length }) => length === headers.length)
+  );
 }
 
 /** A document's id is its cell in the column `id` or, if there is none, its number among the rows or lines, from 1. */
@@ -25,16 +61,16 @@ export async function* readDocuments(
     text: { names: column ? [column] : USUAL_NAMES, option: '--column' },
     id: { names: [id ?? 'id'], optional: !id, option: '--id' },
   };
-  const { blocks: unread, workbook } = await textOf(stream, BLOCK_SIZE);
-  const [first, blocks] = await peek(unread);
-  const opening = /^.*\S.*/m.exec(first?.text ?? '')?.[0] ?? '';
-  // Prose can have "text" between two commas, but not without a space after either.
-  const hasHeader = !/[,;] /.test(opening) && findHeader(opening, [columns.text]).found > 0;
-  const named = /\.(csv|tsv|jsonl|ndjson|json)$/i.test(stream.name);
-  if (!(column || id || workbook || named || hasHeader || /^\s*\{\s*"/.test(opening))) return yield* linesOf(blocks);
+  const opened = await openTable(stream, BLOCK_SIZE);
+  const { opening = '', blocks } = opened;
+  const named = /\.(csv|tsv|jsonl|ndjson|json)(\.gz)?$/i.test(stream.name);
+  if (blocks && !(column || id || named || isJson(opening) || looksLikeTable(opening, Object.values(columns))))
+    return yield* proseOf(stream, opening, blocks);
 
-  let number = 0;
-  for await (const rows of streamTable(stream.name, blocks, columns)) {
-    for (const { cells } of rows) yield { id: (++number && cells.id.trim()) || number, text: cells.text };
+  let [empty, firstEmpty] = [0, ''];
+  for await (const { where, row, cells } of streamTable(opened, columns)) {
+    if (!cells.text.trim() && !empty++) firstEmpty = where;
+    yield { id: cells.id.trim() || row, text: cells.text };
   }
+  if (empty) stream.onNote?.(`There is no text in ${counted(empty, 'row')}, starting with ${firstEmpty}.`);
 }

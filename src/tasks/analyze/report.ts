@@ -2,6 +2,7 @@
 
 import { counted, groupBy } from '../../numbers';
 import { escapeMarkup } from '../../text/markup';
+import { plainOf } from '../../text/plain';
 import type { Comparison, Span } from './analyze';
 
 interface Finding {
@@ -27,7 +28,7 @@ mark { color: inherit; background: color-mix(in srgb, var(--colour) 25%, transpa
 
 /** "The Civic" and "civic" are counted as one. */
 const fold = (text: string) => text.toLowerCase().replace(/\s+/g, ' ').replace(/^the /, '');
-const nameOf = (span: Span | null) => span?.text ?? '(others)';
+const nameOf = (span: Span | null) => (span ? plainOf(span.text).text : '(others)');
 
 /** The targets with the winner first or, in a tie, in alphabetical order. */
 function ranked({ targets, opinion }: Comparison) {

@@ -21,7 +21,12 @@ import { type CortRow, OPINIONS, opposite } from './rows';
 import { type CortSettings, designOf } from './settings';
 import { verbalizer } from './verbalizer';
 
-export interface CortPrediction extends Decision {
+/** An empty sentence has no answer. */
+type Answer = { [Key in keyof Decision]: Decision[Key] | null };
+
+export interface CortPrediction extends Answer {
+  /** Whether the row names no target, or one that is not in the sentence. The answer is then a guess. */
+  targetMissing?: boolean;
   /** Whether the sentence was shortened to fit the model. */
   truncated: boolean;
 }

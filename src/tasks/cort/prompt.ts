@@ -1,6 +1,7 @@
 // What the encoder reads for a row. CORT reads [CLS] sentence [SEP] t1 is [MASK] than t2 in aspect [SEP], and the same with t1
 // and t2 swapped. Fine-tuning has t1 [SEP] t2 [SEP] aspect in place of the prompt, and Multi-Stage reads the sentence alone.
 
+import { check, oneOf, TEXT } from '../../arguments';
 import { InputError } from '../../errors';
 import type { Architecture, Tokens } from '../../models/model';
 import { range } from '../../numbers';
@@ -8,7 +9,7 @@ import type { Tokenizer } from '../../text/tokenizer';
 import { keepAround, mentionOf } from '../../text/truncate';
 import type { Example } from '../../train/task';
 import { framer } from '../frame';
-import type { CortRow, Opinion } from './rows';
+import { type CortRow, OPINIONS, type Opinion } from './rows';
 import { type CortSettings, designOf } from './settings';
 
 export interface Channel extends Tokens {
@@ -26,6 +27,8 @@ export interface CortExample extends Example {
   sorted: boolean;
   label?: Opinion;
 }
+
+const LABEL = oneOf(OPINIONS);
 
 export function prompter(
   architecture: Architecture,
@@ -74,6 +77,8 @@ export function prompter(
   }
 
   return (row) => {
+    for (const key of ['target1', 'target2', 'aspect'] as const) check('CORT', key, row[key] ?? '', TEXT);
+    check('CORT', 'label', row.label ?? 'same', LABEL);
     const [t1, t2] = [row.target1 || 'others', row.target2 || 'others'];
     const { channels, truncated } = settings.method === 'multi-stage' ? alone(row) : prompted(row, t1, t2);
     const [primary, mirror] = [channels[0], channels.at(1)];

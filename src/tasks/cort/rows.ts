@@ -1,9 +1,8 @@
 import { InputError } from '../../errors';
 import type { ByteSource } from '../../formats/files';
-import { readTable } from '../../formats/table';
 import { mentions, overlap, replaceSpans, type TextSpan } from '../../text/phrases';
 import type { ReadOptions, Row } from '../../train/task';
-import { columnsOf, element } from '../columns';
+import { element, readRows } from '../columns';
 
 /** What the sentence says of the first target, against the second. The order is that of the classifier's outputs. */
 export const OPINIONS = ['better', 'worse', 'same'] as const;
@@ -55,13 +54,13 @@ function opinionOf(cell: string, where: string): Opinion {
 
 export async function readCortRows(source: ByteSource, options: ReadOptions): Promise<CortRow[]> {
   const label = options.labelled ? (['label'] as const) : [];
-  const table = await readTable(source, columnsOf(['sentence', 'target1', 'target2', 'aspect', ...label], options));
-  return table.map(({ where, cells }) => ({
-    where,
+  const table = await readRows(source, ['sentence', 'target1', 'target2', 'aspect', ...label], options);
+  return table.map(({ origin, cells }) => ({
+    ...origin,
     sentence: cells.sentence,
     target1: element(cells.target1),
     target2: element(cells.target2),
     aspect: element(cells.aspect),
-    label: options.labelled ? opinionOf(cells.label, where) : undefined,
+    label: options.labelled ? opinionOf(cells.label, origin.where) : undefined,
   }));
 }

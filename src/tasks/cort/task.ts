@@ -2,6 +2,7 @@ import { classificationScores, share } from '../../train/metrics';
 import type { Task } from '../../train/task';
 import { type CortPrediction, cortModel } from './model';
 import { type CortExample, prompter } from './prompt';
+import { review } from './review';
 import { type CortRow, OPINIONS, readCortRows, renamed, swapped } from './rows';
 import { CortSettings, cortDefaults } from './settings';
 
@@ -12,7 +13,7 @@ function score(rows: CortRow[], predictions: CortPrediction[]) {
     ...classificationScores(
       OPINIONS,
       gold,
-      predictions.map(({ label }) => label),
+      predictions.map(({ label }) => label ?? 'none'),
     ),
     ...(predictions[0]?.channelsAgree !== undefined && {
       channelAgreement: share(predictions, ({ channelsAgree }) => Boolean(channelsAgree)),
@@ -38,6 +39,7 @@ export const cort: Task<CortSettings, CortRow, CortExample, CortPrediction> = {
       OPINIONS.map((opinion) => tokenizer.encode(` ${opinion}`)),
     ),
   }),
+  review,
   score,
   selectBy: 'macroF1',
 };

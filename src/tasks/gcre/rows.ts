@@ -1,9 +1,8 @@
 import type { ByteSource } from '../../formats/files';
-import { readTable } from '../../formats/table';
 import { Random } from '../../nn/random';
 import { range } from '../../numbers';
 import type { ReadOptions, Row } from '../../train/task';
-import { columnsOf, element } from '../columns';
+import { element, readRows } from '../columns';
 
 /** A missing element is null. */
 export interface Relation {
@@ -30,14 +29,14 @@ export function distinct<R extends Relation>(relations: R[]): R[] {
 /** Labelled rows are grouped by sentence. One that names no target adds a sentence with no relation. */
 export async function readGcreRows(source: ByteSource, options: ReadOptions): Promise<GcreRow[]> {
   if (!options.labelled)
-    return (await readTable(source, columnsOf(['sentence'], options))).map(({ where, cells }) => ({ where, ...cells }));
-  const groups = new Map<string, Required<GcreRow>>();
-  for (const { where, cells } of await readTable(
-    source,
-    columnsOf(['sentence', 'target1', 'target2', 'aspect'], options),
-  )) {
+    return (await readRows(source, ['sentence'], options)).map(({ origin, cells }) => ({
+      ...origin,
+      sentence: cells.sentence,
+    }));
+  const groups = new Map<string, GcreRow & { relations: Relation[] }>();
+  for (const { origin, cells } of await readRows(source, ['sentence', 'target1', 'target2', 'aspect'], options)) {
     const [first, second, aspect] = [cells.target1, cells.target2, cells.aspect].map((cell) => element(cell) ?? null);
-    const group = groups.get(cells.sentence) ?? { where, sentence: cells.sentence, relations: [] };
+    const group = groups.get(cells.sentence) ?? { ...origin, sentence: cells.sentence, relations: [] };
     if (first || second) group.relations.push({ targets: [first, second], aspect });
     groups.set(cells.sentence, group);
   }

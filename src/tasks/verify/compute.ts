@@ -3,9 +3,10 @@
 import { scope } from '../../autograd/tape';
 import { type Shape, type Tensor, tensor } from '../../autograd/tensor';
 import { InputError } from '../../errors';
-import { type Checkpoint, loadWeights, plainName } from '../../models/checkpoint';
+import { type Checkpoint, loadWeights } from '../../models/checkpoint';
 import { languageLoss } from '../../models/loss';
 import type { Body, Head } from '../../models/model';
+import { plainName } from '../../models/model';
 import { type Parameters, sliceOf } from '../../nn/parameters';
 import { splitByTokens } from '../../text/batches';
 import { accumulate } from '../../train/step';

@@ -1,9 +1,11 @@
 // Runs a checkpoint on a reference file's inputs, and compares every expected tensor in it. docs/verify.md has the rule.
 
+import { COUNT, check, checkOptions, having, NOT_NEGATIVE } from '../../arguments';
 import { formatShape } from '../../autograd/tensor';
 import type { StoredTensor, TensorFile } from '../../formats/stored';
-import type { Device, Precision } from '../../gpu/device';
-import { type Checkpoint, plainName } from '../../models/checkpoint';
+import { DEVICE, type Device, PRECISION, type Precision } from '../../gpu/device';
+import { type Checkpoint, OPENED_CHECKPOINT } from '../../models/checkpoint';
+import { plainName } from '../../models/model';
 import { Parameters } from '../../nn/parameters';
 import { largestMagnitude } from '../../numbers';
 import { sameShape } from '../../ops/launch';
@@ -73,8 +75,13 @@ export async function verify(
   device: Device,
   checkpoint: Checkpoint,
   reference: TensorFile,
-  { precision = 'f32', tolerance, maxTokens = DEFAULT_MAX_TOKENS }: VerifyOptions = {},
+  options: VerifyOptions = {},
 ): Promise<Verification> {
+  check('verify', 'the device', device, DEVICE);
+  check('verify', 'the checkpoint', checkpoint, OPENED_CHECKPOINT);
+  check('verify', 'the reference', reference, having('what readSafetensors returns', 'tensors'));
+  checkOptions('verify', options, { precision: PRECISION, tolerance: NOT_NEGATIVE, maxTokens: COUNT });
+  const { precision = 'f32', tolerance, maxTokens = DEFAULT_MAX_TOKENS } = options;
   const inputs = await readInputs(reference, checkpoint.architecture);
   const expected = [...reference.tensors]
     .filter(([name]) => !INPUT_NAMES.includes(name))
