@@ -69,7 +69,7 @@ test('inference through a chain needs memory for one layer, not all', async () =
 });
 
 test('a tensor refuses a wrong shape or a wrong number of values', () => {
-  assert.throws(() => empty(device, [2, 0]), /cannot have the shape \[2, 0\]/);
+  assert.throws(() => empty(device, [2, 0]), /the shape must be .* but is \[2, 0\]/);
   assert.throws(() => tensor(device, [1, 2, 3], [2, 2]), /3 values do not fill \[2, 2\]/);
 });
 

@@ -4,8 +4,10 @@ import sources from 'versus:kernels';
 import { test } from 'uvu';
 import * as assert from 'uvu/assert';
 import { record } from '../../src/autograd/tape';
+import { relativeAttentionCase } from '../../src/bench/cases/attention';
 import { addCase } from '../../src/bench/cases/elementwise';
 import { matmulCase } from '../../src/bench/cases/matmul';
+import { softmaxCase } from '../../src/bench/cases/rows';
 import { checkCase } from '../../src/bench/check';
 import { compareResult } from '../../src/bench/compare';
 import { benchCase, timingOf } from '../../src/bench/measure';
@@ -13,7 +15,7 @@ import { drawRoofline } from '../../src/bench/roofline';
 import { mul } from '../../src/bench/scalar';
 import { searchesFor } from '../../src/bench/searches';
 import { tune } from '../../src/bench/tune';
-import { RunError } from '../../src/errors';
+import { InputError, RunError } from '../../src/errors';
 import { productClass } from '../../src/gpu/choice';
 import { profile } from '../../src/gpu/profiler';
 import { addGradient, combineInto } from '../../src/ops/combine';
@@ -44,6 +46,39 @@ test('nothing wrong is timed: a value, a gradient, the last element, or a NaN an
   ];
   for (const [fault, message] of faults)
     await assertRejects(() => benchCase(device, doubling(fault)), message, RunError);
+});
+
+test('nor is a kernel that spoils one tile of a large result, or writes past its end', async () => {
+  const spoiled = (one, value) => ({
+    ...one,
+    forwardOnly: true,
+    run(...inputs) {
+      const y = one.run(...inputs);
+      for (const row of [140, 141, 142, 143]) y.view([16], row * y.width + 48).write(Array(16).fill(value));
+      return y;
+    },
+  });
+  for (const [one, value] of [
+    [doubling(), 0.5],
+    [matmulCase('nn', [1100, 768, 64], { bias: true, residual: true }), 0.5],
+    [matmulCase('nt', [1100, 3072, 768], { activation: 'gelu' }), 0],
+  ])
+    await assertRejects(() => benchCase(device, spoiled(one, value)), /element|row 14/, RunError);
+  const spoil = (y) => device.stream.write(y.block.allocation, y.bytes, new Float32Array(1));
+  await assertRejects(() => checkCase(device, doubling({ spoil })), /wrote past the end/, RunError);
+});
+
+test('a check of long sequences keeps to the heap, and one that cannot is refused', async () => {
+  await checkCase(
+    device,
+    { ...relativeAttentionCase([880, 880, 880], { heads: 12, size: 64 }), forwardOnly: true },
+    { sampled: true },
+  );
+  await assertRejects(
+    () => checkCase(device, softmaxCase([1, 2 ** 23]), { sampled: true }),
+    /over the limit/,
+    InputError,
+  );
 });
 
 test('a whole check sees one wrong element anywhere', () =>

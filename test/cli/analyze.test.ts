@@ -1,6 +1,6 @@
 // analyze on tiny models that have learned a few sentences by heart.
 
-import { mkdirSync } from 'node:fs';
+import { mkdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import Papa from 'papaparse';
 import { test } from 'uvu';
@@ -10,7 +10,7 @@ import { newFolder, tinyPath } from '../support/suite';
 
 const ROWS = [
   ['Go is faster than Ruby at sorting.', 'Go', 'Ruby', 'sorting', 'better'],
-  ['=1+1 \x1b[2J\x9b <b>tea</b> is worse than coffee.', 'tea', 'coffee', '', 'worse'],
+  ['=1+1 \x1b[2J\x9b <x>tea</x> is worse than coffee.', 'tea', 'coffee', '', 'worse'],
 ];
 const table = (rows) => fileWith(Papa.unparse([['sentence', 'target1', 'target2', 'aspect', 'label'], ...rows]));
 const runs = [];
@@ -63,7 +63,7 @@ test('no format lets an escape, a formula or markup through', async () => {
     [row[0].slice(0, 5), row[1].slice(0, 5), ...row.slice(2, 6)],
     ["'=cmd", "'=1+1", 'tea', 'coffee', '', 'worse'],
   );
-  assert.match(outputs.html, '&#60;b&#62;<mark class="second">tea</mark>');
+  assert.match(outputs.html, '&#60;x&#62;<mark class="second">tea</mark>');
 });
 
 async function assertShardsAgree(...options) {
@@ -103,6 +103,54 @@ test('with no runs named, the shipped adapters read text as people type it', asy
     ],
   );
   assert.is(slice(found[0].aspect), 'mileage');
+});
+
+test('messy reviews give the comparisons that clean ones would, with spans into what was written', async () => {
+  const file = 'test/fixtures/inputs/messy.jsonl';
+  const found = jsonLines((await versus(['analyze', file, '--format', 'jsonl'])).stdout);
+  for (const { id, text, comparisons } of jsonLines(readFileSync(file, 'utf8'))) {
+    const spans = found.filter(({ document }) => document === id).map(({ targets }) => targets.filter(Boolean));
+    assert.is(spans.length, comparisons, id);
+    assert.ok(
+      spans.flat().every((span) => text.slice(span.start, span.end) === span.text),
+      id,
+    );
+  }
+  assert.is(found[1].targets[0].text, 'AT&amp;T');
+});
+
+test('every answer has its row and its id, and a row that asks nothing gets no confident one', async () => {
+  const predict = async (run, file, ...more) =>
+    jsonLines((await versus(['predict', run, `test/fixtures/inputs/${file}`, ...more])).stdout);
+  assert.equal(
+    (await predict(runs[3], 'blank.csv')).map(({ row }) => row),
+    [1, 2, 3],
+  );
+  assert.equal(
+    (await predict(runs[3], 'big-ids.jsonl')).map(({ id }) => id),
+    ['1580661436132757507', '1580661436132757508'],
+  );
+  const odd = await predict(runs[1], 'odd.csv', '--id', 'target1');
+  assert.equal(
+    odd.map(({ row, id, targetMissing }) => [row, id, targetMissing]),
+    [
+      [1, 'Rust', true],
+      [2, undefined, true],
+      [3, 'Java', true],
+      [4, 'Rust', false],
+    ],
+  );
+  assert.equal([odd[0].label, odd[0].score, odd[3].label, odd[3].score], [null, null, 'same', 1]);
+});
+
+test('--encoding and --sheet reach the table', async () => {
+  const file = fileWith(Buffer.from(`id;text\ncaf\xe9\x92s;${ROWS[0][0]}\n`, 'latin1'));
+  await assertRefused(['analyze', ...runs, file], /line 2, is not UTF-8.*--encoding/);
+  assert.is(JSON.parse(await analyze([file, '--encoding', 'windows-1252', '--format', 'jsonl'])).document, 'café’s');
+  await assertRefused(
+    ['predict', runs[3], 'test/fixtures/inputs/hidden.xlsx', '--sheet', 'New'],
+    /no sheet "New". It has "Old", "Data"/,
+  );
 });
 
 test('cort names the shipped adapter, unless a folder has that name', async () => {

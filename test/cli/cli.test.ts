@@ -113,15 +113,18 @@ async function untilLogged(out, steps) {
   }
 }
 
-test('after SIGINT, SIGTERM and SIGKILL, --resume ends with the same bits', async () => {
+test('after SIGINT with no stderr left, SIGTERM, SIGHUP and SIGKILL, --resume ends with the same bits', async () => {
   const out = newOut();
   for (const [signal, steps, code] of [
     ['SIGINT', 10, 130],
     ['SIGTERM', 45, 143],
+    ['SIGHUP', 62, 129],
     ['SIGKILL', 80, null],
   ]) {
     const { child, done } = start(trainInto(out, '--set', 'weightDecay=0.05', '--resume'));
     await untilLogged(out, steps);
+    // As when Ctrl-C ends `tee` too.
+    if (signal === 'SIGINT') child.stderr.destroy();
     child.kill(signal);
     assert.is((await done).code, code);
     assert.ok(existsSync(join(out, 'checkpoint.safetensors')));

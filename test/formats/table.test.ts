@@ -1,3 +1,4 @@
+import { gzipSync } from 'node:zlib';
 import fc from 'fast-check';
 import { test } from 'uvu';
 import * as assert from 'uvu/assert';
@@ -17,8 +18,9 @@ const CLEAN = [
   { text: 'Café', target: 'x', aspect: '' },
 ];
 
+const CSV = 'sentence,object_a\n"A, then; ""B""",5\nCafé,x\n';
 const SAME_AS_CLEAN = {
-  csv: 'sentence,object_a\n"A, then; ""B""",5\nCafé,x\n',
+  csv: CSV,
   'a BOM, CRLF and no last newline': '\ufeffsentence,object_a\r\n"A, then; ""B""",5\r\nCafé,x',
   'mixed line endings': 'sentence,object_a\r\n"A, then; ""B""",5\nCafé,x\r',
   semicolons: 'sentence;object_a\n"A, then; ""B""";5\nCafé;x\n',
@@ -29,6 +31,10 @@ const SAME_AS_CLEAN = {
   'a title that starts with a quote': '"Best" reviews\nsentence,object_a\n"A, then; ""B""",5\nCafé,x\n',
   'a space after each comma': 'sentence, object_a\n"A, then; ""B""", "5"\nCafé, x\n',
   'two files joined': 'sentence,object_a\n"A, then; ""B""",5\nsentence,object_a\nCafé,x\n',
+  'two files joined, each with a BOM': '\ufeffsentence,object_a\n"A, then; ""B""",5\n\ufeffsentence,object_a\nCafé,x\n',
+  'notes in two columns above the header': `Exported by,Ann\nSource,Web\n${CSV}`,
+  gzip: gzipSync(CSV),
+  'a JSON array': '[\n {"sentence": "A, then; \\"B\\"", "object_a": 5},\n {"text": "Café", "object_a": "x"}\n]',
   'JSON Lines':
     '{"sentence": "A, then; \\"B\\"", "object_a": 5}\r\n\n{"Sentence": "Café", "object_a": "x", "aspect": null, "extra": [1]}\n',
 };
@@ -48,6 +54,8 @@ test('any text survives quoting, with any separator', () =>
       fc.array(fc.string({ unit: fc.constantFrom(...'a ,;\t|"\n😀') }), { minLength: 1 }),
       fc.constantFrom(...',;\t|'),
       async (texts, separator) => {
+        // Where each line of a TSV cell has a tab, it could as well be rows.
+        fc.pre(separator !== '\t' || !texts.some((text) => text.includes('\t') && text.includes('\n')));
         const rows = texts.map((text) => `"${text.replaceAll('"', '""')}"${separator}x`);
         assert.equal(
           (await read([`text${separator}object_a`, ...rows].join('\n'))).map(({ text }) => text),
@@ -66,8 +74,28 @@ test('a table of one column needs no quotes', async () => {
   );
 });
 
+test('each encoding gives the same table', async () => {
+  const text = 'sentence\tobject_a\r\nIt’s 5 €\tcafé\r\n';
+  const legacy = Buffer.from(text.replace('’', '\x92').replace('€', '\x80'), 'latin1');
+  for (const [encoding, bytes] of [
+    ['windows-1252', legacy],
+    ['utf-16', Buffer.from(`\ufeff${text}`, 'utf16le')],
+  ])
+    assert.equal((await readTable({ ...sourceOf('t', bytes), encoding }, COLUMNS))[0].cells, {
+      text: 'It’s 5 €',
+      target: 'café',
+      aspect: '',
+    });
+});
+
 const REFUSED = [
-  ['[\n {"text": "a", "object_a": "b"}\n]', /JSON array/],
+  ['[{"text": "a", "object_a": "b"}, 5]', /item 2/],
+  ['object_a\ttext\nx\t"Best TV\ny\tA 32"\n', /line 2: a quote joins this line to line 3/],
+  ['id,object_a,text\n7,a,"Best TV\n8,b,Fine\n9,c,A 32"\n', /line 2: a quote joins this line to line 4/],
+  [Buffer.from('d0cf11e0a1b11ae1', 'hex'), /an \.xls workbook/],
+  [gzipSync('text,object_a\na,b\n').subarray(0, 20), /truncated or damaged/],
+  [Buffer.from('text,object_a\na,b', 'utf16le'), /line 1, is not UTF-8.*utf-16/],
+  [Buffer.from(`text,object_a\r\n${'a,b\r\n'.repeat(9)}caf\xe9,x`, 'latin1'), /line 11, is not UTF-8.*--encoding/],
   ['# notes\n{"text": "a", "object_a": "b"}', /text above its JSON Lines/],
   ['', /t is empty/],
   ['\n ,, \n', /t is empty/],
@@ -80,7 +108,6 @@ const REFUSED = [
   ['text,object_a\na,b\n"open,c\nd,e\n', /line 3: a quoted cell is not closed/],
   ['{"text": "a", "object_a": "b"}\n{"text": \n', /line 2 is not valid JSON/],
   ['{"text": ["a"], "object_a": "b"}\n', /line 1: text must be text/],
-  [Buffer.from('text,object_a\ncaf\xe9,x', 'latin1'), /not UTF-8/],
 ];
 for (const [content, message] of REFUSED)
   test(`refused: ${message}`, () => assertRejects(() => read(content), message, InputError));

@@ -2,6 +2,7 @@ import { test } from 'uvu';
 import * as assert from 'uvu/assert';
 import { scope } from '../../src/autograd/tape';
 import { tensor } from '../../src/autograd/tensor';
+import { withGuards } from '../../src/bench/guards';
 import { RunError } from '../../src/errors';
 import { chooseKernels } from '../../src/gpu/choice';
 import { loadWeights, openCheckpoint } from '../../src/models/checkpoint';
@@ -15,7 +16,6 @@ import { offsetsOf, range, sum } from '../../src/numbers';
 import { argmax, NOT_FINITE } from '../../src/ops/decoding';
 import generations from '../fixtures/generations.json';
 import { assertClose, assertRejects, assertSameBits } from '../support/assert';
-import { withGuards } from '../support/guards';
 import { testDevice, tinyPath, withFields } from '../support/suite';
 
 const device = await testDevice();

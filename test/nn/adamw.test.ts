@@ -1,11 +1,11 @@
 import { test } from 'uvu';
 import * as assert from 'uvu/assert';
+import { withGuards } from '../../src/bench/guards';
 import { AdamW } from '../../src/nn/adamw';
 import { Parameters } from '../../src/nn/parameters';
 import { Random } from '../../src/nn/random';
 import { range } from '../../src/numbers';
 import { assertClose, assertSameBits } from '../support/assert';
-import { withGuards } from '../support/guards';
 import { testDevice, withFields } from '../support/suite';
 
 const device = await testDevice();

@@ -8,15 +8,18 @@ import { backward, scope } from '../../src/autograd/tape';
 import { InputError } from '../../src/errors';
 import { readSafetensors } from '../../src/formats/safetensors';
 import { profile } from '../../src/gpu/profiler';
-import { loadWeights, restore } from '../../src/models/checkpoint';
+import { loadWeights, openCheckpoint, restore } from '../../src/models/checkpoint';
 import { isAdapter, Parameters, sliceOf } from '../../src/nn/parameters';
 import { openDataset } from '../../src/node/datasets';
+import { modelFolder } from '../../src/node/hub';
 import { openRun } from '../../src/node/runs';
 import { range, sum } from '../../src/numbers';
 import { cort } from '../../src/tasks/cort/task';
 import { gcre } from '../../src/tasks/gcre/task';
+import { readRun } from '../../src/tasks/run';
 import { train } from '../../src/train/train';
 import { assertClose, assertRejects, assertSameBits } from '../support/assert';
+import { editedModel } from '../support/files';
 import { memoryStore, newFolder, readTensors, testDevice, tiny, tinyPath } from '../support/suite';
 
 const device = await testDevice();
@@ -68,8 +71,11 @@ for (const name of ['bert', 'roberta', 'xlnet', 'gpt2']) {
         'a frozen weight has room for a gradient',
       );
 
-      parameters.merge();
-      const merged = () => scope(device, () => forward().read());
+      const [plain, run] = [new Parameters(device, { precision }), await openCheckpoint(modelFolder(fixture(name)))];
+      const model = run.architecture.build(plain);
+      await loadWeights(plain, run);
+      const merged = () =>
+        scope(device, () => (name === 'gpt2' ? model.addHead() : head)(model.body([{ ids }])).read());
       assertClose(await merged(), output, tolerance, 'merged output');
       assert.not.ok(
         (await profile(device, merged)).some(
@@ -145,8 +151,39 @@ test('a stored adapter opens, but not with another head or on other base weights
   writeFileSync(join(base, 'model.safetensors'), weights);
   cpSync(join(fixture('roberta'), 'head.safetensors'), join(run, 'head.safetensors'));
   await assertRejects(async () => (await openRun(run, cort)).load(device), /does not belong/, InputError);
-  writeFileSync(join(run, 'adapter_config.json'), JSON.stringify({ base_model_name_or_path: base }));
+  const config = JSON.parse(readFileSync(join(run, 'adapter_config.json')));
+  writeFileSync(join(run, 'adapter_config.json'), JSON.stringify({ ...config, base_model_name_or_path: base }));
   await assertRejects(async () => (await openRun(run, cort)).load(device), /trained on other weights/, InputError);
+});
+
+test('one changed value in any weight of the base refuses the run, and its resuming', async () => {
+  const [base, store, controller] = [await editedModel('bert'), memoryStore(), new AbortController()];
+  const rows = (await cort.read(await openDataset('sample', 'valid'), { labelled: true })).slice(0, 2);
+  const trainOn = async (folder, hooks) =>
+    train(device, cort, {
+      checkpoint: await openCheckpoint(folder),
+      data: { train: rows, valid: rows },
+      store,
+      settings: { lora: 2, epochs: 2 },
+      ...hooks,
+    });
+  const onProgress = ({ kind }) => kind === 'validation' && controller.abort(new Error('stop'));
+  await assertRejects(() => trainOn(base, { signal: controller.signal, onProgress }), /stop/);
+  const open = async (folder) => (await readRun(store, () => folder)).load(device);
+  await open(await editedModel('bert', { weight: (entry) => ({ ...entry, name: entry.name.replace(/^bert\./, '') }) }));
+  for (const part of [
+    'word_embeddings.weight',
+    '0.output.dense.weight',
+    '1.output.LayerNorm.weight',
+    'transform.dense.bias',
+  ]) {
+    const weight = (entry) =>
+      entry.name.endsWith(part) ? { ...entry, values: entry.values.with(17, entry.values[17] + 1e-6) } : entry;
+    const changed = await editedModel('bert', { weight });
+    await assertRejects(() => open(changed), /trained on other weights/, InputError);
+    await assertRejects(() => trainOn(changed), /Cannot resume.*weights .* have changed/, InputError);
+  }
+  await trainOn(base);
 });
 
 test.run();

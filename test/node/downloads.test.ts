@@ -1,25 +1,32 @@
 // The hub and the data sets, against servers on loopback.
 
+import { spawnSync } from 'node:child_process';
 import { createHash } from 'node:crypto';
-import { mkdirSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
-import { join } from 'node:path';
+import { cpSync, existsSync, mkdirSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { dirname, join } from 'node:path';
 import { test } from 'uvu';
 import * as assert from 'uvu/assert';
 import { InputError, RunError } from '../../src/errors';
 import { readText } from '../../src/formats/files';
+import { openCheckpoint } from '../../src/models/checkpoint';
 import { openDataset, openPinned } from '../../src/node/datasets';
 import { modelFolder } from '../../src/node/hub';
+import { ensureLavapipe } from '../../src/node/lavapipe';
+import { temporaryPath } from '../../src/node/temporary';
 import { assertRejects } from '../support/assert';
+import { fileWith } from '../support/command';
 import { withServer } from '../support/server';
-import { newFolder, withFields } from '../support/suite';
+import { newFolder, tinyPath, withFields } from '../support/suite';
 
 const BODY = 'the whole file';
 const SHA256 = createHash('sha256').update(BODY).digest('hex');
 const COMMIT = 'c'.repeat(40);
 const FILE_HEADERS = { etag: `"${SHA256}"`, 'x-repo-commit': COMMIT, 'content-length': BODY.length };
 
+const ABSENT = { 'x-error-code': 'EntryNotFound', 'x-repo-commit': COMMIT };
+
 const serve = (request, response) =>
-  request.url.endsWith('/a') ? response.writeHead(200, FILE_HEADERS).end(BODY) : response.writeHead(404).end();
+  request.url.endsWith('/a') ? response.writeHead(200, FILE_HEADERS).end(BODY) : response.writeHead(404, ABSENT).end();
 const fetchText = async (file = 'a') => readText(await modelFolder('org/model').open(file));
 const filesIn = (folder) =>
   readdirSync(folder, { recursive: true, withFileTypes: true }).filter((entry) => !entry.isDirectory());
@@ -123,6 +130,118 @@ test('a wrong id, a path and an uncached model offline are input errors', async 
     assert.is(requests.length, 0);
   });
 });
+
+test('a bare 404 or a sign-in page leaves nothing in the cache, so a healthy hub then works', async () => {
+  const page = (_, response) =>
+    response.writeHead(200, { 'content-type': 'text/html', etag: '"1"' }).end('Please sign in');
+  const weak = { ...FILE_HEADERS, etag: '"abc"' };
+  for (const [fault, kept] of [
+    [(_, response) => response.writeHead(404).end(), []],
+    [page, []],
+    [
+      (request, response) =>
+        request.method === 'HEAD' ? response.writeHead(200, weak).end() : page(request, response),
+      ['main'],
+    ],
+  ]) {
+    let healthy = false;
+    await withHub(
+      (...exchange) => (healthy ? serve : fault)(...exchange),
+      async (_, home) => {
+        await assertRejects(fetchText, /no such model|sign.in/i);
+        assert.equal(
+          filesIn(home).map(({ name }) => name),
+          kept,
+        );
+        healthy = true;
+        assert.is(await fetchText(), BODY);
+        healthy = false;
+        await modelFolder('org/model')
+          .open('b')
+          .catch(() => {});
+        assert.not.ok(filesIn(home).some(({ name }) => name === 'b'));
+      },
+    );
+  }
+});
+
+test('a revision, a token file and ~ are honoured', () =>
+  withHub(serve, async (requests, HOME) => {
+    writeFileSync(join(HOME, 'my-token'), 'from-file\n');
+    await withFields(
+      process.env,
+      { HOME, HF_HOME: '~/hf', HF_TOKEN: undefined, HF_TOKEN_PATH: '$HOME/my-token' },
+      async () => {
+        for (const revision of ['refs/pr/1', COMMIT])
+          assert.is(await readText(await modelFolder(`org/model@${revision}`).open('a')), BODY);
+      },
+    );
+    assert.equal(
+      [requests.length, requests[0].url, requests[0].headers.authorization],
+      [2, '/org/model/resolve/refs%2Fpr%2F1/a', 'Bearer from-file'],
+    );
+    assert.is(readFileSync(join(HOME, 'hf/hub/models--org--model/refs/refs/pr/1'), 'utf8'), COMMIT);
+    assert.throws(() => modelFolder('org/model@a/../b'), /not a branch/);
+  }));
+
+test('requests go through the proxy, unless no_proxy names the host', () =>
+  withServer(serve, (proxy, atProxy) =>
+    withHub(serve, (atHub) =>
+      withFields(
+        process.env,
+        { http_proxy: undefined, no_proxy: undefined, NO_PROXY: undefined, HTTP_PROXY: proxy.replace('http://', '') },
+        async () => {
+          assert.is(await fetchText(), BODY);
+          assert.equal([atProxy[0].url, atHub.length], [`${process.env.HF_ENDPOINT}/org/model/resolve/main/a`, 0]);
+          await withFields(process.env, { no_proxy: '127.0.0.1' }, () => modelFolder('org/model').open('b'));
+          assert.equal([atProxy.length, atHub.length], [2, 1]);
+        },
+      ),
+    ),
+  ));
+
+test("what a killed download left is removed, but not a live one's or Python's, and a copy is whole", () =>
+  withHub(serve, async (_, home) => {
+    const blob = join(home, 'hub/models--org--model/blobs', SHA256);
+    mkdirSync(dirname(blob), { recursive: true });
+    const live = temporaryPath(blob, '.incomplete');
+    const dead = live.replace(`-${process.pid}-`, `-${spawnSync(process.execPath, ['--version']).pid}-`);
+    for (const path of [live, dead, `${blob}.incomplete`]) writeFileSync(path, 'the wh');
+    await withFields(process.env, { HF_HUB_DISABLE_SYMLINKS: '1' }, async () => assert.is(await fetchText(), BODY));
+    assert.equal([live, dead, `${blob}.incomplete`].map(existsSync), [true, false, true]);
+    assert.equal(
+      filesIn(join(blob, '../../snapshots')).map((entry) => [entry.name, entry.isFile()]),
+      [['a', true]],
+    );
+  }));
+
+test("an adapter's base is fetched at its saved revision, though main has moved", async () => {
+  const [old, run] = ['d'.repeat(40), newFolder()];
+  const hub = (request, response) => {
+    const [revision, file] = request.url.split('/').slice(-2);
+    const commit = revision === 'main' ? COMMIT : revision;
+    const path = join(tinyPath(commit === old ? 'roberta' : 'bert'), file);
+    if (!existsSync(path)) return response.writeHead(404, { ...ABSENT, 'x-repo-commit': commit }).end();
+    response
+      .writeHead(200, { etag: `${commit}-${file.replace('.', '-')}`, 'x-repo-commit': commit })
+      .end(readFileSync(path));
+  };
+  cpSync('test/fixtures/runs/lora', run, { recursive: true });
+  const config = JSON.parse(readFileSync(join(run, 'adapter_config.json')));
+  writeFileSync(
+    join(run, 'adapter_config.json'),
+    JSON.stringify({ ...config, base_model_name_or_path: 'org/model', revision: old }),
+  );
+  await withHub(hub, async () => {
+    assert.is((await openCheckpoint(modelFolder('org/model'))).config.model_type, 'bert');
+    assert.is((await openCheckpoint(modelFolder(run))).config.model_type, 'roberta');
+  });
+});
+
+test('a cache folder that cannot be written is named by its variable', () =>
+  withFields(process.env, { VERSUS_CACHE_DIR: join(fileWith(''), 'cache') }, () =>
+    assertRejects(ensureLavapipe, /Set VERSUS_CACHE_DIR/, RunError),
+  ));
 
 const quiet = () => {};
 

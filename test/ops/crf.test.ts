@@ -73,7 +73,7 @@ test('512 words with scores in the hundreds stay exact', () => {
 test('an empty sequence, a wrong shape or a tag that does not exist is an error', () =>
   scope(device, () => {
     const [emissions, transitions] = [empty(device, [3, 2]), empty(device, [3, 3])];
-    assert.throws(() => viterbi(emissions, transitions, [3, 0]), /viterbi: .*no empty sequence/);
+    assert.throws(() => viterbi(emissions, transitions, [3, 0]), /viterbi: the lengths .* from 1 up/);
     assert.throws(() => viterbi(emissions, emissions, [3]), /transitions \[3, 2\]/);
     assert.throws(() => crfLoss(emissions, transitions, [3], [0, 1, 2]), /2 at position 2/);
   }));

@@ -148,7 +148,7 @@ test('an id that is missing, fractional, negative or past the table is an error'
       );
       assert.throws(() => crossEntropy(noise(2, 5), [0, id]), /crossEntropy: .* at position 1/);
     }
-    assert.throws(() => tensor(device, [undefined], [1], 'u32'), /undefined is not an unsigned/);
+    assert.throws(() => tensor(device, [undefined], [1], 'u32'), /flat array of numbers, but is \[undefined\]/);
   });
 });
 

@@ -105,7 +105,7 @@ test('the declarations type a program, and refuse a wrong one', () => {
     join(project, 'typed.ts'),
     `import { cort, type Opinion, openDevice, openRun } from 'versus-gpu';
     const predictor = await (await openRun('runs/cort', cort)).load(await openDevice());
-    export const label: Opinion = (await predictor.predict([{ sentence: '' }]))[0].label;
+    export const label: Opinion | null = (await predictor.predict([{ sentence: '' }]))[0].label;
     // @ts-expect-error
     await predictor.predict([{ sentence: 1 }]);`,
   );

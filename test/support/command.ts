@@ -11,7 +11,7 @@ import { newFolder } from './suite';
 export function start(args, { env, cwd, input = '' } = {}) {
   const child = spawn(process.execPath, [resolve('dist/cli.js'), ...args], { cwd, env: { ...process.env, ...env } });
   child.stdin.end(input);
-  const done = Promise.all([text(child.stdout), text(child.stderr), once(child, 'close')]).then(
+  const done = Promise.all([text(child.stdout), text(child.stderr).catch(() => ''), once(child, 'close')]).then(
     ([stdout, stderr, [code]]) => ({ stdout, stderr, code }),
   );
   return { child, done };

@@ -7,9 +7,10 @@ import * as assert from 'uvu/assert';
 import { InputError } from '../../src/errors';
 import { analyze } from '../../src/tasks/analyze/analyze';
 import { readDocuments } from '../../src/tasks/analyze/documents';
+import { passagesOf } from '../../src/tasks/analyze/passages';
 import { htmlReport } from '../../src/tasks/analyze/report';
 import { extracted } from '../../src/tasks/gcre/format';
-import { sentencesOf } from '../../src/text/sentences';
+import { plainOf } from '../../src/text/plain';
 import { assertRejects } from '../support/assert';
 
 async function all(items) {
@@ -40,7 +41,10 @@ const RULES = {
   },
 };
 
-const split = (text) => [...sentencesOf(text)].map((span) => text.slice(...span));
+function split(text, part = 'span') {
+  const plain = plainOf(text);
+  return [...passagesOf(plain.text)].map((passage) => text.slice(...plain.source(passage[part])));
+}
 
 test('sentences end where people end them', () => {
   const sentences = [
@@ -55,14 +59,51 @@ test('sentences end where people end them', () => {
   assert.equal(split(` ${sentences.slice(0, 5).join(' ')}\n\n${sentences.slice(5).join('\r\n')}\n`), sentences);
 });
 
+test('and where reviews end them, whatever their markup, stops and line breaks', () => {
+  for (const sentences of [
+    ['It beats <b>AT&amp;T</b>.', '<br /><br />', 'I <3 List<String>'],
+    ['It beats the Corolla.', '', 'The Node.Js docs on Amazon.Com vs.Go are fine.'],
+    ['Not bad…', ' ', 'She said “no.”', ' ', 'It is approx. 2 lbs. heavier, or 2 lbs.', ' ', 'That is all.'],
+    ['pros:', '\n', 'better battery life than the Pixel that I had before', '\n', 'worse screen'],
+    ['The Nikon is much heavier than the\r\nCanon 400D.', '\n', 'Great buy', '\n', 'Fast shipping'],
+  ])
+    assert.equal(
+      split(sentences.join('')),
+      sentences.filter((_, i) => i % 2 === 0),
+    );
+  assert.is(plainOf('a&nbsp; &lt;i&gt;b&amp;amp;c</i>\u200b').text, 'a b&c');
+});
+
+test('a comparison anywhere in a sentence that runs on is found once, and so is one with a long name', async () => {
+  const filler = (length) => 'word '.repeat(length);
+  for (let before = 0; before < 1000; before += 7) {
+    const found = await all(analyze(RULES, `${filler(before)}Alpha beats Beta in size ${filler(200)}`));
+    assert.equal(
+      found.map(({ targets, aspect }) => [targets[0].start, aspect.text]),
+      [[5 * before, 'size']],
+    );
+  }
+  const name = 'A'.repeat(200);
+  assert.is((await all(analyze(RULES, `B beats ${name} in size.`)))[0].targets[1].text, name);
+});
+
+test('a document whose sentence could not be read in full is named', async () => {
+  const gcre = {
+    predict: async (rows) => rows.map(({ sentence }) => ({ relations: [], unfinished: sentence === 'B.' })),
+  };
+  const named = [];
+  await all(analyze({ ...RULES, gcre }, ['A.', 'B.'], { onIncomplete: (id) => named.push(id) }));
+  assert.equal(named, [2]);
+});
+
 test('no visible character is lost or cut in two, whatever the text', () => {
   const units = ['a', 'B', ' ', '. ', '\n', '"', ')', '😀', '。', 'word '.repeat(500), '😀'.repeat(1501)];
   fc.assert(
     fc.property(fc.array(fc.constantFrom(...units), { maxLength: 30 }), (pieces) => {
       const sentences = split(pieces.join(''));
-      assert.is(sentences.join('').replace(/\s/g, ''), pieces.join('').replace(/\s/g, ''));
+      assert.is(split(pieces.join(''), 'own').join('').replace(/\s/g, ''), pieces.join('').replace(/\s/g, ''));
       assert.ok(
-        sentences.every((sentence) => sentence.length > 0 && sentence.isWellFormed() && sentence.length <= 4000),
+        sentences.every((sentence) => sentence.length > 0 && sentence.isWellFormed() && sentence.length <= 1200),
       );
     }),
     { seed: 1 },
@@ -108,12 +149,12 @@ test('an endless stream is read only a batch ahead, and can be stopped', async (
   await assertRejects(() => all(comparisons), /enough/);
 });
 
-function documents(content, { name = 'file', size = 65_536, ...options } = {}) {
+function documents(content, { name = 'file', size = 65_536, sheet, onNote, ...options } = {}) {
   const bytes = Buffer.from(content);
   const chunks = Array.from({ length: Math.ceil(bytes.length / size) }, (_, i) =>
     bytes.subarray(i * size, (i + 1) * size),
   );
-  return all(readDocuments({ name, chunks }, options));
+  return all(readDocuments({ name, chunks, sheet, onNote }, options));
 }
 
 test('each format gives the same documents, exactly as they were written', async () => {
@@ -131,6 +172,62 @@ test('each format gives the same documents, exactly as they were written', async
     { id: 'r1', text: ' A 😀,\n"B" ' },
     want[1],
   ]);
+});
+
+const input = (name, options) => documents(readFileSync(`test/fixtures/inputs/${name}`), { name, ...options });
+
+test('every row of every visible sheet is read, under its id as it was written', async () => {
+  const notes = [];
+  for (const [name, ids, options] of [
+    ['twosheets.xlsx', ['1', '2']],
+    ['twosheets.xlsx', ['2'], { sheet: 'feb' }],
+    ['hidden.xlsx', ['1'], { onNote: (text) => notes.push(text) }],
+    ['hidden.xlsx', ['9'], { sheet: 'Old' }],
+    ['sheet2.xlsx', ['1']],
+    ['zeros.xlsx', ['00007', '007']],
+    ['big-ids.jsonl', ['1580661436132757507', '1580661436132757508']],
+    ['quotes.tsv', ['1', '2', '3', '4']],
+    ['header.csv', ['1', '2', '3', '4'], { column: 'message' }],
+    ['reviews.csv.gz', ['1']],
+    ['reviews.parquet', ['1', '2']],
+  ])
+    assert.equal(
+      (await input(name, options)).map(({ id }) => id),
+      ids,
+      name,
+    );
+  assert.match(notes.join(), /went unread: "Old"/);
+  assert.is((await input('quotes.tsv'))[2].text, 'The Sony is sharper than my old 32"');
+});
+
+test('a row of data is never taken for the header, whatever the file is called', async () => {
+  const message = /no column "text".*"type", "message".*--column/;
+  for (const name of ['header.csv', '-']) await assertRejects(() => input('header.csv', { name }), message, InputError);
+  await assertRejects(
+    () => documents('type;message\npost;Good\ncomment;Nice\npost;Fine\n', { name: 'a.csv' }),
+    message,
+    InputError,
+  );
+  const notes = [];
+  assert.equal(await documents('Our export\n\nreview,stars\nGood,5\n', { onNote: (text) => notes.push(text) }), [
+    { id: 1, text: 'Good' },
+  ]);
+  assert.match(notes.join(), /line 3 is the header/);
+});
+
+test('hard-wrapped prose is a document in each paragraph, however many blocks it takes, and a list is not', async () => {
+  const [paragraph, notes] = [readFileSync('test/fixtures/inputs/wrap.txt', 'utf8').trim(), []];
+  for (const gap of ['\n', '\n\n']) {
+    const got = await documents((paragraph + gap).repeat(3000), { onNote: (text) => notes.push(text) });
+    assert.is(got.length, 3000);
+    assert.ok(got.every(({ id, text }, i) => id === 1 + i * (2 + gap.length) && text === paragraph));
+  }
+  assert.match(notes[0], 'hard-wrapped');
+  for (const line of [
+    'the civic gets better mileage than the corolla does',
+    'The Civic gets better mileage than the Corolla',
+  ])
+    assert.is((await documents(`${line}\n`.repeat(9))).length, 9);
 });
 
 test('prose is a document on each line, even with a column name in it', async () => {
@@ -164,16 +261,16 @@ test('rows that straddle blocks arrive whole, and a fault far down has its line 
 
 test('the report counts a win and its mirror together, and keeps markup as text', async () => {
   const text =
-    'A beats <i>B in size. <i>b trails a in Size. A matches <i>B in size. <script>x</script> C beats D in cost.';
+    'A beats <q>B in size. <q>b trails a in Size. A matches <q>B in size. <script>x</script> C beats D in cost.';
   const html = [...htmlReport('<u>.csv', await all(analyze(RULES, [{ id: '"><img>', text }])))].join('\n');
   const shown = [...html.matchAll(/<h2>.*|<summary>.*/g)].map(([line]) =>
     line.replace(/<[^>]+>/g, '').replace(/&#(\d+);/g, (_, code) => String.fromCharCode(code)),
   );
-  assert.equal(shown, ['size', 'A beats <i>B2', '<i>B ties with A1', 'cost', 'C beats D1']);
-  assert.not.match(html, /<(i|u|img|script)>|https?:/);
+  assert.equal(shown, ['size', 'A beats <q>B2', '<q>B ties with A1', 'cost', 'C beats D1']);
+  assert.not.match(html, /<(q|u|img|script)>|https?:/);
   assert.match(
     html,
-    '<mark class="second">&#60;i&#62;b</mark> trails <mark class="first">a</mark> in <mark class="aspect">Size</mark>.',
+    '<mark class="second">&#60;q&#62;b</mark> trails <mark class="first">a</mark> in <mark class="aspect">Size</mark>.',
   );
 });
 

@@ -75,7 +75,7 @@ for (const name of ['bert', 'roberta', 'xlnet']) {
   test(`${name}: swapping the targets flips every answer exactly, whatever the text`, async () => {
     const { predictor, rows } = await reference(name);
     const odd = [
-      { sentence: '', target1: 'a', target2: 'b' },
+      { sentence: '.', target1: 'a', target2: 'b' },
       { sentence: '相机 👍🏽 \ud83d', target1: '👍🏽', target2: '相机' },
       { sentence: 'Tea or tea?', target1: 'Tea', target2: 'tea' },
       { sentence: `${'filler '.repeat(900)}cats beat ${'filler '.repeat(900)}dogs`, target1: 'dogs', target2: 'cats' },

@@ -60,7 +60,8 @@ test("XLNet's special tokens in a sentence are text", async () => {
 test('special tokens are had by name, and a missing one is an error', async () => {
   const tokenizer = await Tokenizer.load(modelFolder('FacebookAI/roberta-base'));
   assert.equal([tokenizer.special('cls_token', '<s>'), tokenizer.special('mask_token', '<mask>')], [0, 50264]);
-  assert.throws(() => tokenizer.special('mask_token', '[MASK]'), /has no \[MASK\] token/);
+  const decoder = await Tokenizer.load(diskStore(tinyPath('gpt2')));
+  assert.throws(() => decoder.special('mask_token', '[MASK]'), /has no \[MASK\] token/);
   await assertRejects(
     async () => (await Tokenizer.load(modelFolder('FacebookAI/roberta-base'), 100)).encode('camera'),
     /its model has 100 words/,

@@ -1,6 +1,7 @@
 import { readdirSync, readFileSync } from 'node:fs';
 import { test } from 'uvu';
 import * as assert from 'uvu/assert';
+import { withGuards } from '../../src/bench/guards';
 import { InputError, RunError } from '../../src/errors';
 import { chooseKernels } from '../../src/gpu/choice';
 import { openCheckpoint } from '../../src/models/checkpoint';
@@ -13,7 +14,6 @@ import { holdOut } from '../../src/train/split';
 import { train } from '../../src/train/train';
 import { assertClose, assertRejects, assertSameBits } from '../support/assert';
 import { editedModel } from '../support/files';
-import { withGuards } from '../support/guards';
 import { memoryStore, testDevice, tiny, withFields } from '../support/suite';
 
 const device = await testDevice();
