@@ -1,11 +1,33 @@
 // The steps in which the JavaScript tokenizers library departs from the Python one.
 
 import type { Definition, Step } from './definition';
+import tables from './unicode.json';
 
 export type Normalize = (text: string) => string;
 
-/** Ideographs past the first plane, which BERT splits apart like the others. */
-const RARE_IDEOGRAPHS = /[\u{20000}-\u{2A6DF}\u{2A700}-\u{2B81F}\u{2B920}-\u{2CEAF}\u{2F800}-\u{2FA1F}]/gu;
+/** The Python library's Unicode tables are older than JavaScript's. test/fixtures/make_unicode.py copies them. */
+const classOf = (name: keyof typeof tables) => tables[name].replace(/\w+/g, '\\u{$&}').replaceAll(' ', '');
+const [CONTROL, NONSPACING, MARKS] = (['control', 'nonspacing', 'marks'] as const).map(
+  (name) => new RegExp(`[${classOf(name)}]`, 'gu'),
+);
+const DECOMPOSABLE = new RegExp(`[${classOf('decomposable')}]`, 'u');
+const BERT_WORDS = `[^\\p{White_Space}${classOf('punctuation')}]+|[${classOf('punctuation')}]`;
+
+const IDEOGRAPHS =
+  /[\u3400-\u4dbf\u4e00-\u9fff\uf900-\ufaff\u{20000}-\u{2A6DF}\u{2A700}-\u{2B81F}\u{2B920}-\u{2CEAF}\u{2F800}-\u{2FA1F}]/gu;
+
+/** A Unicode normal form that leaves alone the characters that the tables do not have. */
+const normalForm =
+  (form: string): Normalize =>
+  (text) => {
+    let [result, done] = ['', 0];
+    for (const { 0: character, index } of text.matchAll(/\P{ASCII}/gu)) {
+      if (DECOMPOSABLE.test(character) || character.normalize('NFKD') === character) continue;
+      result += text.slice(done, index).normalize(form) + character;
+      done = index + character.length;
+    }
+    return result + text.slice(done).normalize(form);
+  };
 
 /** JavaScript would lower a word's last sigma to ς. */
 const withPlainSigma: Normalize = (text) => text.replaceAll('Σ', 'σ');
@@ -65,14 +87,20 @@ export function normalizerOf(step: Step | null, library: (step: Step) => Normali
       return step.precompiled_charsmap ? precompiled(String(step.precompiled_charsmap)) : (text) => text;
     case 'Lowercase':
       return (text) => withPlainSigma(text).toLowerCase();
-    case 'BertNormalizer': {
-      const { lowercase, handle_chinese_chars } = step;
-      const normalize = library({ ...step, strip_accents: step.strip_accents ?? lowercase });
-      return (text) => {
-        const spaced = handle_chinese_chars ? text.replace(RARE_IDEOGRAPHS, ' $& ') : text;
-        return normalize(lowercase ? withPlainSigma(spaced) : spaced);
+    case 'NFC':
+    case 'NFD':
+    case 'NFKC':
+    case 'NFKD':
+      return normalForm(step.type);
+    case 'StripAccents':
+      return (text) => text.replace(MARKS, '');
+    case 'BertNormalizer':
+      return (given) => {
+        let text = step.clean_text ? given.replace(CONTROL, '').replace(/\p{White_Space}/gu, ' ') : given;
+        if (step.handle_chinese_chars) text = text.replace(IDEOGRAPHS, ' $& ');
+        if (step.strip_accents ?? step.lowercase) text = normalForm('NFD')(text).replace(NONSPACING, '');
+        return step.lowercase ? withPlainSigma(text).toLowerCase() : text;
       };
-    }
     default:
       return library(step as Step);
   }
@@ -82,6 +110,8 @@ export function preTokenizerOf(step: Step): Step {
   switch (step.type) {
     case 'Sequence':
       return { ...step, pretokenizers: (step.pretokenizers as Step[]).map(preTokenizerOf) };
+    case 'BertPreTokenizer':
+      return { type: 'Split', pattern: { Regex: BERT_WORDS }, behavior: 'Removed', invert: true };
     // JavaScript's own idea of white space is not quite Unicode's.
     case 'WhitespaceSplit':
       return { type: 'Split', pattern: { Regex: '\\p{White_Space}+' }, behavior: 'Removed', invert: false };
