@@ -18,13 +18,18 @@ import {
 
 const DELIMITERS = [',', '\t', ';', '|'];
 
-/** The table's first lines under each of the DELIMITERS. */
-export const readingsOf = (text: string): string[][][] =>
-  DELIMITERS.map((delimiter) =>
-    text
-      .split('\n', PREAMBLE_LINES)
-      .map((line) => Papa.parse<string[]>(line.replace(/\r$/, ''), { delimiter }).data[0] ?? []),
-  );
+/** The table's first lines under each of the DELIMITERS. A line that leaves a quote open is read with those that close it. */
+export function readingsOf(text: string): string[][][] {
+  const lines = text.split('\n', PREAMBLE_LINES).map((line) => line.replace(/\r$/, ''));
+  const cellsOf = (delimiter: string, first: number) => {
+    for (let end = first + 1; end <= first + 8; end++) {
+      const { data, errors } = Papa.parse<string[]>(lines.slice(first, end).join('\n'), { delimiter, newline: '\n' });
+      if (errors[0]?.code !== 'MissingQuotes') return data[0] ?? [];
+    }
+    return lines[first].split(delimiter);
+  };
+  return DELIMITERS.map((delimiter) => lines.map((_, first) => cellsOf(delimiter, first)));
+}
 
 function parseRows(text: string, delimiter: string, quoted = true) {
   // People type a space before an opening quote. Matching whole quoted cells leaves their insides untouched.
@@ -35,18 +40,31 @@ function parseRows(text: string, delimiter: string, quoted = true) {
 
 /**
  * A quote that opens one row's cell and an inch mark that ends a later one's make a single cell of all between. Each line of
- * that then has a row's cells, and is `numbered` if it starts with an id like the first's.
+ * that then has a row's cells. It is `certain` if each starts with an id like the first's. A program that quotes cells makes such
+ * lines only by chance, so in its CSV nothing less counts.
  */
-function swallowedRows(cells: string[], separator: string, width: number): 'numbered' | 'unnumbered' | undefined {
-  if (width < 2 || !cells.some((cell) => cell.includes('\n'))) return undefined;
+function swallowedRows(
+  cells: string[],
+  separator: string,
+  width: number,
+  usesQuotes: boolean,
+): 'certain' | 'likely' | undefined {
+  const joined = cells.find((cell) => cell.includes('\n'));
+  if (!joined) return undefined;
   const rows = cells
     .join(separator)
     .split('\n')
     .filter((line) => line.trim())
     .map((line) => line.split(separator));
-  if (rows.length < 2 || rows.some(({ length }) => length !== width)) return undefined;
+  const inches = !usesQuotes && /\d$/.test(joined);
+  if (rows.length < 2 || width < 2) return inches && rows.length > 1 ? 'likely' : undefined;
+  if (rows.some(({ length }) => length !== width))
+    return inches && separator === '\t' && joined.includes('\t') ? 'likely' : undefined;
   const forms = new Set(rows.map(([id]) => id.replace(/\d+/g, '0')));
-  return forms.size === 1 && /^\S*\d\S*$/.test(rows[0][0]) ? 'numbered' : 'unnumbered';
+  // A line may also start with "2,000".
+  const numbered = forms.size === 1 && /^\S*\d\S*$/.test(rows[0][0]) && !/^\d{3}\b/.test(rows[1][1]);
+  if (numbered && (rows.length > 2 || !usesQuotes || separator === '\t')) return 'certain';
+  return separator === '\t' || inches || (!usesQuotes && rows.length > 2) ? 'likely' : undefined;
 }
 
 /** `opening` is the table's first block. */
@@ -60,7 +78,7 @@ export function delimited({ name, onNote }: ByteStream, opening: string, columns
   const start = sum(opening.split('\n', skipped).map((line) => line.length + 1));
   // In a table of one column, a comma is just part of a sentence.
   const separator = headers.length > 1 ? DELIMITERS[header.reading] : '\t';
-  const swallowed = (cells: string[]) => swallowedRows(cells, separator, headers.length);
+  const width = widthOf(headers);
   // People leave off a row's last cells when they are empty, but never one that is needed.
   const shortest = Math.max(...indices.filter((_, i) => !columns[i].optional)) + 1;
   let [next, quoted] = [skipped + 1, true];
@@ -68,10 +86,12 @@ export function delimited({ name, onNote }: ByteStream, opening: string, columns
 
   return (block, last) => {
     const text = carried === undefined ? block.slice(start) : carried + block;
+    const usesQuotes = text.split('"', 8).length > 7;
+    const swallowed = (cells: string[]) => swallowedRows(cells, separator, headers.length, usesQuotes);
     let { data, errors } = parseRows(text, separator, quoted);
     let isOpen = !last && errors[0]?.code === 'MissingQuotes' && (carried?.length ?? 0) <= MAX_ROW_LENGTH;
     // Many programs write TSV with no quoting at all, so that a quote is just part of a sentence.
-    if (separator === '\t' && ((errors.length && !isOpen) || data.some((cells) => swallowed(cells) === 'numbered'))) {
+    if (separator === '\t' && ((errors.length && !isOpen) || data.some((cells) => swallowed(cells) === 'certain'))) {
       [quoted, isOpen] = [false, false];
       ({ data, errors } = parseRows(text, separator, quoted));
     }
@@ -84,19 +104,21 @@ export function delimited({ name, onNote }: ByteStream, opening: string, columns
       const cells = headers.length > 1 ? parsed : [parsed.join(separator)];
       if (index === errors[0]?.row)
         throw new InputError(`${where}: a quoted cell is not closed properly. Write a quote inside a cell as "".`);
-      if (swallowed(cells) === 'numbered' || (separator === '\t' && swallowed(cells)))
+      if (swallowed(cells))
         throw new InputError(
           `${where}: a quote joins this line to line ${next - 1}, though each looks like a row. Remove a stray quote, or save the table as .xlsx or JSON Lines.`,
         );
       // A lone cell that is empty has to be written so, to tell it from an empty line.
       const isRow = !isBlank(cells) || (headers.length === 1 && physical[number - first].startsWith('"'));
-      if (number === skipped + 1 || !isRow || repeats(cells, headers)) continue;
-      if (cells.length < shortest || !isBlank(cells.slice(headers.length))) {
+      if (number === skipped + 1 || !isRow || repeats(cells, headers, where)) continue;
+      // A column may lack a name, but prose that was cut at a comma goes on with a space.
+      const named = cells.some((cell) => cell[0] === ' ') ? width : headers.length;
+      if (cells.length < shortest || !isBlank(cells.slice(named))) {
         const cure =
           cells.length < shortest
             ? 'Complete the row, or remove it'
             : `Put quotes around a cell that contains ${JSON.stringify(separator)}`;
-        throw new InputError(`${where} has ${cells.length} cells, but the header has ${widthOf(headers)}. ${cure}.`);
+        throw new InputError(`${where} has ${cells.length} cells, but the header has ${width}. ${cure}.`);
       }
       lines.push({ where, values: indices.map((column) => cells[column] ?? '') });
     }

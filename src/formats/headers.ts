@@ -20,14 +20,15 @@ export interface Line {
 /** Takes a table's text in blocks of whole lines. A row that a block leaves unfinished waits for the next. */
 export type BlockReader = (text: string, last: boolean) => Line[];
 
-export const simplify = (header: string) => header.toLowerCase().replace(/[^\p{L}\p{N}]/gu, '');
+/** "Review #" is no review. */
+export const simplify = (header: string) => header.toLowerCase().replace(/^\W*#|[^\p{L}\p{N}#]/gu, '');
+const fold = (header: string) => header.trim().toLowerCase();
 
-/** Each column's index among these headers, or -1. */
+/** Each column's index among these headers, or -1. One that is spelled exactly, as `id` is beside `_id`, comes first. */
 export function locate(headers: string[], columns: Column[]): number[] {
-  const simplified = headers.map(simplify);
-  return columns.map(
-    ({ names }) => names.map((name) => simplified.indexOf(simplify(name))).find((index) => index >= 0) ?? -1,
-  );
+  const [folded, simplified] = [headers.map(fold), headers.map(simplify)];
+  const indicesOf = (name: string) => [folded.indexOf(fold(name)), simplified.indexOf(simplify(name))];
+  return columns.map(({ names }) => names.flatMap(indicesOf).find((index) => index >= 0) ?? -1);
 }
 
 export function checkHeaders(where: string, headers: string[], columns: Column[], indices: number[]): void {
@@ -40,8 +41,8 @@ export function checkHeaders(where: string, headers: string[], columns: Column[]
       `${where} has no column ${wanted.join(' or ')}. It has ${found.join(', ')}. Rename one, or name it with ${missing.option ?? '--set'}.`,
     );
   }
-  const simplified = headers.map(simplify);
-  const twice = indices.find((index) => index >= 0 && simplified.lastIndexOf(simplified[index]) !== index);
+  const folded = headers.map(fold);
+  const twice = indices.find((index) => index >= 0 && folded.lastIndexOf(folded[index]) !== index);
   if (twice !== undefined)
     throw new InputError(`${where} has two columns named ${JSON.stringify(headers[twice])}. Remove one.`);
 }
@@ -51,15 +52,22 @@ export const isBlank = (cells: string[]) => cells.every((cell) => !cell.trim());
 /** Spreadsheets pad a row with empty cells. */
 export const widthOf = (cells: string[]): number => cells.findLastIndex((cell) => cell.trim()) + 1;
 
-/** Files that are joined repeat their header, and the byte-order mark before it. */
-export const repeats = (cells: string[], headers: string[]): boolean =>
-  widthOf(cells) === widthOf(headers) && cells.every((cell, i) => cell.trim() === (headers[i] ?? '').trim());
+/** Files that are joined repeat their header, perhaps after a byte-order mark. Throws if its columns have moved. */
+export function repeats(cells: string[], headers: string[], where: string): boolean {
+  const width = widthOf(headers);
+  if (widthOf(cells) !== width || cells.some(({ length }) => length > 200)) return false;
+  if (width === 1) return cells[0].trim().replaceAll('"', '') === headers[0].trim();
+  const [given, names] = [cells, headers].map((row) => row.slice(0, width).map(simplify));
+  if (!names.every((name) => given.includes(name))) return false;
+  if (`${given}` === `${names}`) return true;
+  throw new InputError(`${where} repeats the header in another order. Give each table as a file of its own.`);
+}
 
 /** How many lines of titles and notes may stand above the header. */
 export const PREAMBLE_LINES = 50;
 
 const couldBeNames = (cells: string[]) =>
-  cells.every((cell) => !/^\s*-?[\d.,:/-]+\s*$|\S\s.*[.!]\s*$/.test(cell) && cell.length <= 64);
+  cells.every((cell) => cell.length <= 64 && !/^\s*-?[\d.,:/-]+\s*$|\S\s.*[.!]\s*$/.test(cell));
 
 export interface Header {
   /** Which of the readings has it, and on which line, from 0. */
@@ -82,7 +90,7 @@ export function findHeader(readings: string[][][], columns: Column[]): Header {
       const indices = locate(headers, columns);
       const complete = columns.every(({ optional }, i) => optional || indices[i] >= 0);
       const found = sum(indices.map((index) => Number(index >= 0)));
-      return isBlank(headers) ? [] : { reading, line, headers, indices, found, complete };
+      return readings.some((other) => isBlank(other[line])) ? [] : { reading, line, headers, indices, found, complete };
     }),
   );
   const width = ({ headers }: Header) => widthOf(headers);
@@ -91,14 +99,30 @@ export function findHeader(readings: string[][][], columns: Column[]): Header {
     const next = candidates.find(({ reading, line }) => reading === one.reading && line > one.line);
     return next !== undefined && width(one) > 1 && width(one) === width(next);
   };
+  const heads = (one: Header) => startsTable(one) && couldBeNames(one.headers);
+  // As "Review" is, above "id, stars, text".
+  const isTitle = (one: Header) => {
+    const next = candidates.filter(({ line }) => line === candidates.find((other) => other.line > one.line)?.line);
+    return next.some(
+      (other) =>
+        heads(other) &&
+        width(other) > width(one) &&
+        (other.complete || (one.headers.length > 1 && other.reading === one.reading && width(one) === 1)) &&
+        !other.headers.some((header) => header[0] === ' '),
+    );
+  };
   const isHeader = (one: Header) => {
     const above = candidates.filter(({ line }) => line < one.line);
-    if (one.found > 1 || !above.length) return true;
-    if (!couldBeNames(one.headers)) return false;
-    if (above.some((other) => startsTable(other) && couldBeNames(other.headers) && width(other) >= width(one)))
-      return false;
+    if (isTitle(one)) return false;
+    if (!above.length) return true;
+    const afterGap = above[above.length - 1].line < one.line - 1;
+    const rivals = afterGap ? [] : above.filter((other) => heads(other) && width(other) >= width(one));
+    // Notes such as "Source,Web" are a table of two columns.
+    if (one.found > 1) return rivals.every((other) => width(other) === 2);
     // In a single column, only a title of one line, or a gap, tells a header from a row.
-    return width(one) > 1 || above[0].line === one.line - 1 || above[above.length - 1].line < one.line - 1;
+    return (
+      couldBeNames(one.headers) && !rivals.length && (width(one) > 1 || afterGap || above[0].line === one.line - 1)
+    );
   };
   const nearest = candidates
     .filter((one) => one.found && isHeader(one))

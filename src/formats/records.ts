@@ -5,12 +5,16 @@ import { InputError } from '../errors';
 import type { Block, ByteStream } from './blocks';
 import { wholeOf } from './content';
 import { Fields, MAX_TEXT_BYTES, parseJson, validate } from './files';
-import { type BlockReader, type Column, checkHeaders, type Line, locate, simplify } from './headers';
+import { type BlockReader, type Column, checkHeaders, type Line, locate } from './headers';
 
 type Located = { where: string; record: Record<string, unknown> };
 
 function cellOf(value: unknown, key: string, where: string): string {
   if (value instanceof Date) return value.toISOString();
+  // MongoDB exports an id so.
+  if (typeof Object(value).$oid === 'string') return Object(value).$oid;
+  if (typeof value === 'number' && Math.abs(value) > Number.MAX_SAFE_INTEGER)
+    throw new InputError(`${where}: ${key} is a number too long to read exactly. Store it as text.`);
   if (value && typeof value === 'object')
     throw new InputError(`${where}: ${key} must be text, not a list or an object.`);
   return String(value ?? '');
@@ -18,22 +22,29 @@ function cellOf(value: unknown, key: string, where: string): string {
 
 /** Takes a table's rows in batches. A row may leave out a key that others have, as it would leave a cell empty. */
 function recordReader(name: string, columns: Column[]): (rows: Located[]) => Line[] {
-  const wanted = columns.map(({ names }) => names.map(simplify));
+  const keysByLayout = new Map<string, string[]>();
   let checked = false;
   return (rows) => {
     if (!checked && rows.length) {
       const everyKey = new Set(rows.flatMap(({ record }) => Object.keys(record)));
-      const distinct = [...new Map([...everyKey].map((key) => [simplify(key), key])).values()];
+      const distinct = [...new Map([...everyKey].map((key) => [key.trim().toLowerCase(), key])).values()];
       checkHeaders(name, distinct, columns, locate(distinct, columns));
       checked = true;
     }
     return rows.map(({ where, record }) => {
-      const cells = new Map(Object.entries(record).map(([key, value]) => [simplify(key), value]));
-      const keys = wanted.map((names) => names.find((key) => cells.has(key)) ?? '');
-      return { where, values: keys.map((key) => (key ? cellOf(cells.get(key), key, where) : '')) };
+      const own = Object.keys(record);
+      const keys = keysByLayout.get(`${own}`) ?? locate(own, columns).map((index) => own[index]);
+      if (keysByLayout.size < 100) keysByLayout.set(`${own}`, keys);
+      return { where, values: keys.map((key) => (key ? cellOf(record[key], key, where) : '')) };
     });
   };
 }
+
+/** Python writes a missing number as NaN, which is no JSON. */
+const withoutNaN = (text: string) =>
+  /NaN|Infinity/.test(text)
+    ? text.replace(/"[^"\\]*(?:\\.[^"\\]*)*"|(NaN|-?Infinity)/g, (token, bare) => (bare ? 'null' : token))
+    : text;
 
 /** Keeps each number as it is written. As a double, a long id would lose its last digits. */
 const parseAsWritten = (text: string) =>
@@ -43,7 +54,7 @@ export function jsonLines({ name }: ByteStream, columns: Column[]): BlockReader 
   const read = recordReader(name, columns);
   let first = 1;
   return (text) => {
-    const all = text.split('\n').map((line) => line.trim());
+    const all = text.split('\n').map((line) => withoutNaN(line.trim()));
     const rows = all.flatMap((line, index) => {
       if (!line) return [];
       const where = `${name}, line ${first + index}`;
@@ -71,7 +82,7 @@ export async function jsonArray(
   }
   let items: unknown[];
   try {
-    items = parseAsWritten(text) as unknown[];
+    items = parseAsWritten(withoutNaN(text)) as unknown[];
   } catch (error) {
     throw new InputError(`${name} is not valid JSON (${(error as Error).message}).`);
   }

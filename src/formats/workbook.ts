@@ -13,6 +13,16 @@ const MAX_WORKBOOK_BYTES = 64 << 20;
 const isHidden = ({ hidden, veryHidden }: Sheet) => Boolean(hidden || veryHidden);
 const quoted = (sheets: Sheet[]) => sheets.map(({ name }) => JSON.stringify(name)).join(', ');
 
+function faultOf({ rows, cells }: Sheet, row: number, column: number): string | undefined {
+  const value = rows[row][column];
+  if (typeof value === 'number' && Math.abs(value) >= 1e15)
+    return 'a number too long for a spreadsheet to keep its last digits. Store it as text';
+  const { formula, formulaResult } = cells?.get(`${row},${column}`) ?? {};
+  if (formula && (formulaResult ?? value) === null)
+    return 'a formula that was never calculated. Save the workbook from a spreadsheet';
+  return undefined;
+}
+
 /** The rows of the sheet that the stream names or, by default, of every visible sheet that has the columns. */
 export async function* workbook(stream: ByteStream, columns: Column[]): AsyncGenerator<Line[]> {
   const { name, sheet: wanted, onNote } = stream;
@@ -20,7 +30,7 @@ export async function* workbook(stream: ByteStream, columns: Column[]): AsyncGen
   const { formatValue, readXlsx } = await import('hucre');
   const { sheets } = await readXlsx(bytes, { readStyles: true }).catch((error) => {
     throw new InputError(
-      `${name} is a zip archive, and not an xlsx workbook that can be read (${error.message}). Unpack it, or save it as CSV.`,
+      `${name} is not an xlsx workbook that can be read (${error.message}). Save it as CSV or, if it is a zip archive, unpack it.`,
     );
   });
   const offered = sheets.filter((sheet) =>
@@ -36,7 +46,7 @@ export async function* workbook(stream: ByteStream, columns: Column[]): AsyncGen
       const format =
         sheet.cells?.get(`${row},${column}`)?.style?.numFmt ?? (value instanceof Date ? 'yyyy-mm-dd' : 'General');
       // A format in scientific notation would make two ids one.
-      const formatted = value instanceof Date || (typeof value === 'number' && !/^(General|@)$|E\+/i.test(format));
+      const formatted = value instanceof Date || (typeof value === 'number' && !/General|^@$|E\+/i.test(format));
       return formatted
         ? formatValue(value, format)
         : typeof value === 'boolean'
@@ -61,17 +71,13 @@ export async function* workbook(stream: ByteStream, columns: Column[]): AsyncGen
     const place = sheets.length > 1 ? `${name}, sheet ${JSON.stringify(sheet.name)}` : name;
     acceptHeader(place, header, rows, columns, onNote);
     const lines = rows.flatMap((cells, row) => {
-      if (row <= header.line || isBlank(cells) || repeats(cells, header.headers)) return [];
+      if (row <= header.line) return [];
       const where = `${place}, line ${row + 1}`;
-      const rounded = header.indices.find(
-        (column) =>
-          Math.abs(sheet.rows[row][column] as number) > Number.MAX_SAFE_INTEGER &&
-          typeof sheet.rows[row][column] === 'number',
-      );
-      if (rounded !== undefined)
-        throw new InputError(
-          `${where}: ${header.headers[rounded]} is a number too long for a spreadsheet to keep its last digits. Store it as text.`,
-        );
+      for (const column of header.indices) {
+        const fault = faultOf(sheet, row, column);
+        if (fault) throw new InputError(`${where}: ${header.headers[column]} is ${fault}.`);
+      }
+      if (isBlank(cells) || repeats(cells, header.headers, where)) return [];
       return { where, values: header.indices.map((column) => cells[column] ?? '') };
     });
     if (read.length > 1) onNote?.(`${place} has ${counted(lines.length, 'row')}.`);

@@ -26,7 +26,11 @@ export function linear(
   const named = (suffix: string) => [names].flat().map((name) => `${name}.${suffix}`);
   const weight = parameters.add(named('weight'), form === 'nt' ? [outputs, inputs] : [inputs, outputs], 'matrix');
   const bias = parameters.add(named('bias'), [outputs], 'bias');
-  const plain: Linear = (x, options) => matmul(x, weight, { form, bias, ...options });
+  const plain: Linear = (x, options) => {
+    if (!weight.block.placed)
+      throw new RangeError(`linear: ${names} has no values yet. Call parameters.initialize(random)`);
+    return matmul(x, weight, { form, bias, ...options });
+  };
   return parameters.declaringPretrained ? adapted(plain, parameters, [names].flat(), weight, form) : plain;
 }
 

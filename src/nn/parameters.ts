@@ -139,6 +139,8 @@ export class Parameters {
     check('Parameters.add', 'the role', role, oneOf(ROLES));
     checkOptions('Parameters.add', options, { frozen: BOOLEAN });
     const { frozen } = options;
+    const taken = this.slots.find(({ name }) => parts.includes(name));
+    if (taken) throw new RangeError(`Parameters.add: there is already a weight named ${taken.name}`);
     const whole = [parts.length * shape[0], ...(shape.length > 1 ? [product(shape.slice(1))] : [])];
     const pretrained = this.declaringPretrained && role !== 'down' && role !== 'up';
     const fromBase = pretrained && this.lora !== undefined;

@@ -127,7 +127,7 @@ function hubFolder(id: string, revision: string, note: Note): Folder {
 export function modelFolder(model: string, note: Note = () => {}): Folder {
   check('modelFolder', 'the model', model, TEXT);
   check('modelFolder', 'the second argument', note, FUNCTION);
-  const stats = statSync(model, { throwIfNoEntry: false });
+  const stats = existsSync(model) ? statSync(model) : undefined;
   if (stats?.isDirectory()) return { ...diskStore(model), openModel: (other) => modelFolder(other, note) };
   if (stats) throw new InputError(`${model} is a file. Give the folder that holds config.json.`);
   const [, id, revision = 'main'] = /^([^@]*)(?:@(.*))?$/s.exec(model) ?? [];

@@ -12,9 +12,12 @@ export interface Plain {
 }
 
 // Only these are taken for tags, so that "List<String>" and "<3" stay.
-const BLOCKS = 'p|div|li|ul|ol|h[1-6]|hr|tr|td|th|table|blockquote|pre|html|body';
-const INLINES = 'a|b|i|u|s|em|strong|span|font|small|big|sub|sup|code|mark|img|strike';
-const TAG = new RegExp(`</?(?:(br)|(${BLOCKS})|${INLINES})(?:\\s+[\\w-]+=[^<>]{0,2000}|\\s*/?)>`, 'gi');
+const BLOCKS =
+  'p|div|li|ul|ol|d[ltd]|h[1-6]|hr|t[rdh]|table|thead|tbody|blockquote|pre|html|head|title|body|section|article|header|footer|figure|figcaption|center';
+const INLINES =
+  'a|b|i|u|s|em|strong|span|font|small|big|sub|sup|code|tt|mark|img|strike|del|ins|abbr|cite|wbr|meta|link|input|video|o:p';
+const TAG = new RegExp(`</?(?:(br)|(${BLOCKS})|${INLINES})(?:\\s+(?:[\\w:-]+=[^<>]{0,2000}|hidden)|\\s*/?)>`, 'gi');
+const UNSEEN = /<!--(?:(?!<!--).)*?-->|<!doctype[^<>]*>|<(script|style)\b[^<>]*>(?:(?!<\1).)*?<\/\1>/gis;
 /** Text that was escaped twice is common. */
 const ENTITY = /&(?:amp;)?(?:#\d{1,7}|#x[\da-f]{1,6}|[a-z][a-z\d]{1,30});/gi;
 
@@ -48,6 +51,9 @@ function replaced({ text, source }: Plain, pattern: RegExp, replace: (match: Reg
 export function plainOf(text: string): Plain {
   let plain: Plain = { text, source: (span) => span };
   plain = replaced(plain, ENTITY, ([entity]) => decodeHTMLStrict(entity.replace(/^&amp;(?=.)/i, '&')));
+  plain = replaced(plain, UNSEEN, () => '');
+  // Among paragraphs of HTML, a line break is a space.
+  if (/<\/(p|div)>/i.test(plain.text)) plain = replaced(plain, /[\r\n]+/g, () => ' ');
   plain = replaced(plain, TAG, ([, lineBreak, block]) => (lineBreak ? '\n' : block ? '\n\n' : ''));
   const { continues } = continuations(plain.text.split(/\r\n?|\n/));
   let line = 0;

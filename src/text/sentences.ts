@@ -8,18 +8,30 @@ const WINDOW = 4000;
 const PAIRED = /["“”()[\]{}（）「」『』【】《》｛｝［］]/g;
 const CLOSING = /^["'”’)\]」』）]*/;
 
-/** The ends that it misses: a stop with no space after it, though not as in "Node.Js", an ellipsis, and a quoted stop. */
-const MISSED_ENDS =
-  /(?<=[\p{L}\d)]{2}[.!?]{1,9})(?=(?:\p{Lu}\p{Ll}+|[AI])[ ,'’])(?<!\b(?:vs|Mrs?|Dr|St)\.)(?!(?:Com|Net|Org|Js|Io)\b)|(?<=…["'”’)]?|\.["”])(?= ?\p{Lu}\p{Ll}| I )/gu;
+/** The ends that it misses: a stop with no space after it, though not as in "Node.Js"; an ellipsis; and a quoted stop. */
+const MISSED_ENDS = new RegExp(
+  [
+    /(?<=[\p{L}\d)]{2}[.!?]{1,9})(?=(?:[ie]?\p{Lu}\p{Ll}+|[AI]|(?<=\p{Ll}.)\p{Lu}{2,})[ ,'’])(?!(?:Com|Net|Org|Js|Io|COM|NET|JS)\b)/u,
+    /(?<=…["'”’)]?|\.["”])(?= ?\p{Lu}\p{Ll}| I )/u,
+    // It takes these for titles.
+    /(?<=\b(?:ST|MS|ms)\.)(?= \p{Lu})/u,
+  ]
+    .map(({ source }) => source)
+    .join('|'),
+  'gu',
+);
 
-/** Abbreviations that end a sentence only if a capital follows, and those that never do. */
+/** Abbreviations that end a sentence only if a capitalised word follows, and those that never do. */
 const UNIT =
   /(?:\b|(?<=\d))(?:lbs?|oz|kgs?|ft|in|mm|cm|mi|yds?|qt|gal|sq|cu|fl|hrs?|mins?|secs?|yrs?|mos?|wks?|pcs?|mpg|mph|max|no|gen|ver|pt|etc|inc|ltd|co|corp|[ap]\.m|u\.s)\.$/i;
-const LEADING = /\b(?:approx|appx|est|avg|esp|incl|vs?|cf|e\.g|i\.e|mrs?|ms|dr|st|mt)\.$/i;
+const LEADING = /\b(?:[Aa]pprox|appx|est|avg|esp|incl|[Vv][Ss]?|cf|e\.g|i\.e|Mrs?|Ms|Dr|St|Mt)\.$/;
+/** These end none before a word in lower case: other abbreviations, such as any with no vowel; a pause; and an aside. */
+const WEAK = /(?:(?:^|[\s.])(?:[^aeiou\s\d.]{1,4}|orig|reg|adj|mod|diff|temp|vol|cal|elec|alt|dept)\.|\.\.|[!?]\))$/i;
 
 function isEnd(text: string, at: number): boolean {
-  const [before, after] = [text.slice(Math.max(0, at - 10), at), text.slice(at, at + 3)];
-  return !LEADING.test(before) && !(UNIT.test(before) && /^ ?[\p{Ll}\d$(]/u.test(after));
+  const [before, after] = [text.slice(Math.max(0, at - 10), at), text.slice(at, at + 4)];
+  if (LEADING.test(before) || (WEAK.test(before) && /^ \p{Ll}/u.test(after))) return false;
+  return !(UNIT.test(before) && /^ ?([\p{Ll}\d$(]|\p{Lu}{2})/u.test(after));
 }
 
 function endsWithin(line: string): number[] {
@@ -31,10 +43,10 @@ function endsWithin(line: string): number[] {
     const found = sentences
       .slice(0, -1)
       .map(({ range: [, end] }) => start + end + (CLOSING.exec(window.slice(end))?.[0].length ?? 0));
-    ends.push(...found.filter((end) => isEnd(line, end)));
+    ends.push(...found);
     start = start + WINDOW >= line.length ? line.length : (found.at(-1) ?? start + WINDOW / 2);
   }
-  return [...ends.sort((a, b) => a - b), line.length];
+  return [...ends.filter((end) => isEnd(line, end)).sort((a, b) => a - b), line.length];
 }
 
 /** Where each sentence is in the text, with no space around it. A line break ends one. */

@@ -83,8 +83,9 @@ export class Tokenizer {
 
   encode(text: string, ...unknown: never[]): number[] {
     check('encode', 'the text', text, TEXT);
-    if (unknown.some((value) => value && Object.getPrototypeOf(value) === Object.prototype))
-      throw new InputError('encode takes no options, and adds no special tokens.');
+    // An array's `map` passes an index too.
+    if (unknown.length && typeof unknown[0] !== 'number')
+      throw new InputError('encode takes one text and no options, and adds no special tokens.');
     return this.engine.encode(text.toWellFormed(), { add_special_tokens: false }).ids.map((id) => this.checked(id));
   }
 

@@ -4,11 +4,12 @@ import { quantile } from '../numbers';
 
 const ENDS_SENTENCE = /[.!?…:。！？]["'”’)\]]*$/;
 /** No sentence ends so. */
-const ENDS_OPEN = /([,&]|\b(an?|the|than|and|or|but|of|to|with|from|my|our|its|their|your|as|vs\.?|is|are|has))$/;
+const ENDS_OPEN = /([,&]|\b(an?|the|than|and|or|but|of|to|with|from|my|our|its|their|your|as|vs\.?))$/;
 const BULLET = /^([-*•+–·]|\d+[.)])\s/;
 const [NARROWEST, WIDEST] = [40, 200];
 
-const startsLow = (line: string) => /^\p{Ll}/u.test(line);
+/** A name such as "iPhone" does not. */
+const startsLow = (line: string) => /^\p{Ll}(?!\p{Lu})/u.test(line);
 
 /**
  * For each line, whether the next one continues it. `wrapped` says that most lines break off mid-sentence at about one

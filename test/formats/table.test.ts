@@ -34,6 +34,10 @@ const SAME_AS_CLEAN = {
   'two files joined, each with a BOM': '\ufeffsentence,object_a\n"A, then; ""B""",5\n\ufeffsentence,object_a\nCafé,x\n',
   'notes in two columns above the header': `Exported by,Ann\nSource,Web\n${CSV}`,
   gzip: gzipSync(CSV),
+  "a title that is a column's name": `Sentence,\n,\n${CSV}`,
+  'a wrapped header, a numbering and a second id': 'Sentence #,Text,"Object\nA"\n1,"A, then; ""B""",5\n2,Café,x\n',
+  "Python's NaN, and a key that differs by punctuation":
+    '{"text": "A, then; \\"B\\"", "object_a": 5, "_text": "no", "n": NaN}\n{"text": "Café", "object_a": "x"}',
   'a JSON array': '[\n {"sentence": "A, then; \\"B\\"", "object_a": 5},\n {"text": "Café", "object_a": "x"}\n]',
   'JSON Lines':
     '{"sentence": "A, then; \\"B\\"", "object_a": 5}\r\n\n{"Sentence": "Café", "object_a": "x", "aspect": null, "extra": [1]}\n',
@@ -92,6 +96,10 @@ const REFUSED = [
   ['[{"text": "a", "object_a": "b"}, 5]', /item 2/],
   ['object_a\ttext\nx\t"Best TV\ny\tA 32"\n', /line 2: a quote joins this line to line 3/],
   ['id,object_a,text\n7,a,"Best TV\n8,b,Fine\n9,c,A 32"\n', /line 2: a quote joins this line to line 4/],
+  ['text,object_a,aspect\n"Wow A,a,b\nC beats the 15",c,d\n', /line 2: a quote joins/],
+  ['text,object_a\na,b\nobject_a,text\nc,d\n', /line 3 repeats the header in another order/],
+  ['text,object_a,\nWell, A wins,A\n', /line 2 has 3 cells/],
+  ['kind,field,note\npost,title,A\ntext,object_a,B\npost,title,C\n', /no column "sentence".*"kind"/],
   [Buffer.from('d0cf11e0a1b11ae1', 'hex'), /an \.xls workbook/],
   [gzipSync('text,object_a\na,b\n').subarray(0, 20), /truncated or damaged/],
   [Buffer.from('text,object_a\na,b', 'utf16le'), /line 1, is not UTF-8.*utf-16/],

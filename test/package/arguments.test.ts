@@ -114,6 +114,8 @@ const MISTAKES = [
   [() => number(1, [1]), /y must be a Tensor/],
   [() => versus.launchElements(numbering, { x: matrix(), y: ones([1]) }), /the same size/],
   [() => new versus.AdamW(decoder.parameters, { lr: 0.1 }), /no option "lr"/],
+  [() => linear(new versus.Parameters(device), 'layer', 2, 2)(matrix()), /layer has no values yet/],
+  [() => linear(decoder.parameters, 'transformer.h.0.attn.c_proj', 2, 2), /already a weight named/],
   [lateWeights, /added after the optimizer/],
   [() => versus.openDevice({ adapter: 'cpu' }), /no option "adapter"/],
   [() => model('bert', { lora: 4 }), /no option "lora"/],

@@ -71,6 +71,12 @@ test('and where reviews end them, whatever their markup, stops and line breaks',
       split(sentences.join('')),
       sentences.filter((_, i) => i % 2 === 0),
     );
+  for (const sentence of [
+    'The 6 cyl. engine w. turbo is... well... better (really!) than the 5 in. LCD.',
+    'The new Canon\nEOS<!-- x --> wins.',
+  ])
+    assert.is(split(`<p>${sentence}</p>`).join(), sentence);
+  assert.is(split('I had the Focus ST. It beat the Canon.LG is next.').length, 3);
   assert.is(plainOf('a&nbsp; &lt;i&gt;b&amp;amp;c</i>\u200b').text, 'a b&c');
 });
 
@@ -235,6 +241,16 @@ test('prose is a document on each line, even with a column name in it', async ()
     { id: 1, text: 'Call, text, or write.' },
     { id: 3, text: ' "Open' },
   ]);
+  for (const prose of [
+    'A wins.\nB too.\nGood screen,body,lens\nNice grip,light,cheap',
+    'A is 1,000 dollars less\nB is 2,000 more\nC is 3,000 more',
+  ])
+    assert.is((await documents(prose)).length, prose.split('\n').length);
+  for (const title of ['Review,,\n,,\n', 'Report,Q3,\nAuthor,Bob,\n\n'])
+    assert.equal(await documents(`${title}product,stars,text\nx,5,Good\n`, { name: 'a.csv' }), [
+      { id: 1, text: 'Good' },
+    ]);
+  assert.equal(await documents('id,text\n1,"Pros:\n2,000 pixels"\n'), [{ id: '1', text: 'Pros:\n2,000 pixels' }]);
   assert.equal(await documents(''), []);
   await assertRejects(() => documents('a,b\n1,2\n', { name: 'x.CSV' }), /no column "text".*--column/, InputError);
   await assertRejects(() => documents('x'.repeat(2 ** 24 + 2 ** 19)), /line of over/, InputError);

@@ -196,7 +196,8 @@ export function analyze(
   documents: Documents,
   options: AnalyzeOptions = {},
 ): AsyncGenerator<Comparison> {
-  check('analyze', 'the first argument', analysts?.gcre, having('the loaded analysts', 'predict'));
+  for (const task of ['gcre', 'cort'] as const)
+    check('analyze', task, analysts?.[task], having('one of the loaded analysts', 'predict'));
   check('analyze', 'the documents', documents, DOCUMENTS);
   checkOptions('analyze', options, { ...HOOKS, onIncomplete: FUNCTION });
   return compare(analysts, documents, options);

@@ -39,15 +39,17 @@ async function* proseOf(
 /** A table that does not say so by its name has a header that prose would not, with no space after its separators. */
 function looksLikeTable(opening: string, columns: Column[]): boolean {
   const readings = readingsOf(opening);
-  const { reading, line, headers, complete } = findHeader(readings, columns);
+  const { reading, line, headers, found, complete } = findHeader(readings, columns);
   if (!headers.length || headers.some((header) => header.startsWith(' '))) return false;
   const [width, rows] = [widthOf(headers), readings[reading].filter(widthOf)];
-  if (complete) return width > 1 || rows[0] === readings[reading][line];
-  // Without the columns, it is one if its first lines all have the same number of cells.
+  const above = rows.indexOf(readings[reading][line]);
+  if (complete) return above === 0 || (width > 1 && (above === 1 || found > 1));
+  // Without the columns, it is one if its first lines all have the same number of cells, under plain names.
+  const name = width > 2 ? /^(\p{L}[\w .-]{0,30})?$/u : /^\p{L}[\w.-]{0,30}$/u;
   return (
     width > 1 &&
-    rows.length > 1 &&
-    headers.every((header) => /^[\w .-]{0,30}$/.test(header)) &&
+    rows.length > 2 &&
+    headers.every((header) => name.test(header)) &&
     rows.slice(0, 5).every(({ length }) => length === headers.length)
   );
 }

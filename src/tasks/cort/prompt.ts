@@ -78,6 +78,9 @@ export function prompter(
 
   return (row) => {
     for (const key of ['target1', 'target2', 'aspect'] as const) check('CORT', key, row[key] ?? '', TEXT);
+    const misnamed = Object.keys(row).find((key) => /^(target|object)/i.test(key) && !/^target[12]$/.test(key));
+    if (misnamed && !(row.target1 && row.target2))
+      throw new InputError(`CORT: a row's targets are target1 and target2, not ${misnamed}.`);
     check('CORT', 'label', row.label ?? 'same', LABEL);
     const [t1, t2] = [row.target1 || 'others', row.target2 || 'others'];
     const { channels, truncated } = settings.method === 'multi-stage' ? alone(row) : prompted(row, t1, t2);
