@@ -23,7 +23,32 @@ export { linear, norm } from './nn/layers';
 export { Parameters } from './nn/parameters';
 export { Random } from './nn/random';
 export { attention, packSequences } from './ops/attention';
-export { add, cast, dropout, reshape, scale, writeGradient } from './ops/combine';
+export { cast, dropout, writeGradient } from './ops/combine';
+export {
+  abs,
+  add,
+  clamp,
+  div,
+  elementwise,
+  exp,
+  log,
+  maximum,
+  minimum,
+  mul,
+  neg,
+  pow,
+  relu,
+  rsqrt,
+  scale,
+  sigmoid,
+  silu,
+  softplus,
+  sqrt,
+  sub,
+  tanh,
+} from './ops/core/elementwise';
+export { concat, detach, reshape, slice, transpose } from './ops/core/movement';
+export { logSoftmax, max, mean, sum } from './ops/core/reductions';
 export { crfLoss, viterbi } from './ops/crf';
 export { crossEntropy } from './ops/cross-entropy';
 export { embedding } from './ops/embedding';

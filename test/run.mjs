@@ -38,6 +38,7 @@ const GPUS = ['nvidia', 'amd', 'apple', 'intel'];
 const JOBS = {
   ...(lavapipe && {
     'ops/ops': [atWidth(256), atWidth(128, true), atWidth(512, true)],
+    'ops/core': [{ label: 'natively' }, ...['minimum', ...GPUS].map((gpu) => emulating(gpu, true))],
     'ops/tensor-cores': [atWidth(256)],
     'gpus/commands': [emulating('minimum'), ...GPUS.map((gpu) => emulating(gpu, true))],
   }),

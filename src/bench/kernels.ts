@@ -9,6 +9,7 @@ import type { Benchmark, Context } from './benchmark';
 import type { Case } from './case';
 import { adamwCase } from './cases/adamw';
 import { attentionCase, cachedAttentionCase, relativeAttentionCase } from './cases/attention';
+import { elementwiseCase, reductionCase } from './cases/core';
 import { crfCase, viterbiCase } from './cases/crf';
 import { addCase, geluCase, MASK, type Size } from './cases/elementwise';
 import { matmulCase, modelShapes, type ProductShape } from './cases/matmul';
@@ -141,6 +142,11 @@ export const KERNEL_BENCHMARKS: Benchmark[] = [
   rows('embedding', (shape) => embeddingCase(shape, 2 * shape[0]), [[1100, 768]]),
   rows('gelu', (shape) => geluCase(shape, 'gelu'), [[1100, 3072]]),
   rows('add-dropout', addCase, [[1100, 768]]),
+  rows('mul', (shape) => elementwiseCase('mul', shape, shape), [[1100, 768]]),
+  rows('mul-broadcast', (shape) => elementwiseCase('mul', shape, [shape[1]]), [[1100, 768]]),
+  rows('silu', (shape) => elementwiseCase('silu', shape), [[1100, 3072]]),
+  rows('sum-rows', (shape) => reductionCase('sum', shape, 1), [[1100, 768]]),
+  rows('sum-columns', (shape) => reductionCase('sum', shape, 0), [[1100, 768]]),
   rows('argmax', argmaxCase, [[32, 50_257]], true),
   rows('adamw', adamwCase, [[3072, 768]], true),
   chains('crf', crfCase),

@@ -12,7 +12,7 @@ import { Memory } from './memory';
 import { type Pipeline, Pipelines } from './pipelines';
 import { OUT_OF_MEMORY, Pool } from './pool';
 import type { Profiler } from './profiler';
-import { type Groups, type Resource, Stream } from './stream';
+import { type Groups, type Params, type Resource, Stream } from './stream';
 import { Strips } from './strips';
 
 export type Precision = 'f32' | 'f16';
@@ -162,7 +162,7 @@ export class Device {
     pipeline: Pipeline,
     groups: Groups,
     resource: (name: string) => Resource,
-    params: Record<string, number | boolean>,
+    params: Params,
     work: () => Work,
   ): void {
     if (this.failure) throw this.failure;

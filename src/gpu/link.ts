@@ -10,7 +10,8 @@ export interface Linked {
   code: string;
   /** From binding 1 on. Binding 0 holds the parameters. */
   bindings: { name: string; writes: boolean; texture: boolean; element?: Element }[];
-  params: { name: string; type: 'u32' | 'f32' }[];
+  /** In the order of their struct, which has vectors first so that it needs no padding. */
+  params: { name: string; type: 'u32' | 'f32' | 'vec4u' | 'vec4f' }[];
 }
 
 /**
@@ -44,9 +45,10 @@ export function link(lines: Line[], subgroupSize?: number): Linked {
   const params: Linked['params'] = [];
   const linked = lines.map(({ text }) => {
     const code = text.split('//')[0];
-    const param = /^\s*@param (\w+): (u32|f32);/.exec(code);
+    const param = /^\s*@param (\w+): (u32|f32|vec4[uf]);/.exec(code);
     if (param) {
-      params.push({ name: param[1], type: param[2] === 'f32' ? 'f32' : 'u32' });
+      const type = param[2] as Linked['params'][number]['type'];
+      params[type.startsWith('vec') ? 'unshift' : 'push']({ name: param[1], type });
       return '';
     }
     const name = /^\s*@bind var(?:<.+?>)? (\w+):/.exec(code)?.[1];

@@ -10,6 +10,8 @@ export type Resource = { buffer: Allocation; offset: number; size: number } | { 
 /** A number of workgroups, which may be folded into a grid with a few to spare, or an exact grid. */
 export type Groups = number | readonly [x: number, y: number, z: number];
 
+export type Params = Record<string, number | boolean | readonly number[]>;
+
 /** Few enough that the GPU starts early and no submit outlasts a desktop driver's patience. */
 const DISPATCHES_PER_SUBMIT = 64;
 const MAX_BIND_GROUPS = 8192;
@@ -21,7 +23,10 @@ export const GROUPS = rule(`a number of workgroups, or an [x, y, z] of at most $
     ? groups.length === 3 && groups.every(isSide)
     : Number.isInteger(groups) && groups >= 0 && groups <= MAX_GRID ** 2,
 );
+const FOUR = rule('four numbers', (value: number[]) => value?.length === 4);
 const PARAMETER = {
+  vec4u: FOUR,
+  vec4f: FOUR,
   f32: rule('a number', (value) => typeof value === 'number'),
   u32: rule(
     'a boolean, or a whole number below 2³²',
@@ -53,17 +58,18 @@ export class Stream {
     pipeline: Pipeline,
     groups: Groups,
     resources: Resource[],
-    params: Record<string, number | boolean>,
+    params: Params,
     timestampWrites?: GPUComputePassTimestampWrites,
   ): void {
     const slot = this.dispatches * PARAM_BYTES;
     const count = typeof groups === 'number' ? groups : product(groups);
-    pipeline.params.forEach(({ name, type }, index) => {
-      const value = name === 'groups' ? count * Number(!this.hollow) : params[name];
-      check(pipeline.kernel, name, value, PARAMETER[type]);
-      if (type === 'f32') this.paramValues.setFloat32(slot + 4 * index, Number(value), true);
-      else this.paramValues.setUint32(slot + 4 * index, Number(value), true);
-    });
+    let at = slot;
+    for (const { name, type } of pipeline.params) {
+      const given = name === 'groups' ? count * Number(!this.hollow) : params[name];
+      check(pipeline.kernel, name, given, PARAMETER[type]);
+      if (typeof given === 'object') for (const value of given) at = this.put(at, value, type === 'vec4f');
+      else at = this.put(at, Number(given), type === 'f32');
+    }
     if (timestampWrites || !this.pass) this.pass = this.commands().beginComputePass({ timestampWrites });
     if (this.pipeline !== pipeline) this.pass.setPipeline(pipeline.handle);
     this.pipeline = pipeline;
@@ -110,6 +116,13 @@ export class Stream {
   finished(): Promise<unknown> {
     this.flush();
     return this.queue.onSubmittedWorkDone();
+  }
+
+  /** Returns where the next parameter goes. */
+  private put(at: number, value: number, float: boolean): number {
+    if (float) this.paramValues.setFloat32(at, value, true);
+    else this.paramValues.setUint32(at, value, true);
+    return at + 4;
   }
 
   private bindGroup(pipeline: Pipeline, resources: Resource[]): GPUBindGroup {

@@ -2,7 +2,7 @@
 
 import { type Tensor, tensor } from '../autograd/tensor';
 import { joined } from '../numbers';
-import { add } from '../ops/combine';
+import { add } from '../ops/core/elementwise';
 import type { Head } from './model';
 
 export interface Constraint {

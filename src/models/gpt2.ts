@@ -6,7 +6,7 @@ import { type Linear, linear, norm } from '../nn/layers';
 import type { Parameters } from '../nn/parameters';
 import { joined, range } from '../numbers';
 import { attention, packSequences, type Sequences } from '../ops/attention';
-import { add, dropout } from '../ops/combine';
+import { addDropout, dropout } from '../ops/combine';
 import { embedding, selectRows } from '../ops/embedding';
 import { matmul } from '../ops/matmul';
 import { type Block, throughBlocks } from './blocks';
@@ -40,7 +40,7 @@ function block(parameters: Parameters, layer: number, config: Config): Block<Seq
   const { n_embd: hidden, n_head: heads, layer_norm_epsilon: eps } = config;
   const [name, inner] = [`transformer.h.${layer}`, config.n_inner ?? 4 * hidden];
   const conv1d = (part: string, inputs: number, outputs: number) =>
-    linear(parameters, `${name}.${part}`, inputs, outputs, 'nn');
+    linear(parameters, `${name}.${part}`, inputs, outputs, { form: 'nn' });
   const ln1 = norm(parameters, `${name}.ln_1`, hidden, eps);
   const qkv = conv1d('attn.c_attn', hidden, 3 * hidden);
   const attentionOutput = conv1d('attn.c_proj', hidden, hidden);
@@ -52,7 +52,7 @@ function block(parameters: Parameters, layer: number, config: Config): Block<Seq
     // Without dropout, the product's epilogue adds the residual.
     const join = (residual: Tensor, project: Linear, x: Tensor) => {
       const mask = random?.dropout(config.resid_pdrop);
-      return mask ? add(residual, project(x), mask) : project(x, { residual, dtype: 'f32' });
+      return mask ? addDropout(residual, project(x), mask) : project(x, { residual, dtype: 'f32' });
     };
     const projected = qkv(ln1(input)); // [tokens, 3 · hidden]
     const mixed =

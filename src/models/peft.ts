@@ -8,7 +8,7 @@ import { type Folder, readJson, required } from '../formats/files';
 import { readPytorch } from '../formats/pytorch';
 import { readSafetensors } from '../formats/safetensors';
 import type { StoredTensor, TensorFile } from '../formats/stored';
-import { scale } from '../ops/combine';
+import { scale } from '../ops/core/elementwise';
 import { gemm } from '../ops/gemm/gemm';
 import { sameShape } from '../ops/launch';
 import { unset } from './config';

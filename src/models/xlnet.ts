@@ -6,7 +6,8 @@ import { linear, norm } from '../nn/layers';
 import type { Parameters } from '../nn/parameters';
 import { joined, range } from '../numbers';
 import { attention, packSequences, type Sequences } from '../ops/attention';
-import { cast, dropout, reshape } from '../ops/combine';
+import { cast, dropout } from '../ops/combine';
+import { reshape, transpose } from '../ops/core/movement';
 import { embedding, selectRows } from '../ops/embedding';
 import { matmul } from '../ops/matmul';
 import { type Block, throughBlocks } from './blocks';
@@ -70,12 +71,12 @@ function block(parameters: Parameters, name: string, config: Config): Block<Layo
   const intermediate = linear(parameters, `${name}.ff.layer_1`, hidden, inner);
   const output = linear(parameters, `${name}.ff.layer_2`, inner, hidden);
   const outputNorm = norm(parameters, `${name}.ff.layer_norm`, hidden, eps);
-  // q, k and v are each [inputs, outputs]. Interleaving their rows sets them side by side, for one product.
-  const sideBySide = range(3 * hidden).map((row) => (row % 3) * hidden + Math.floor(row / 3));
 
   return (input, { sequences, encodings }, { random, rows }) => {
     const mask = () => random?.dropout(config.dropout);
-    const qkv = matmul(input, cast(reshape(selectRows(stacked, sideBySide), [hidden, 3 * hidden]), dtype));
+    // q, k and v are each [inputs, outputs], and go side by side for one matmul.
+    const sideBySide = reshape(transpose(reshape(stacked, [3, hidden, hidden]), 0, 1), [hidden, 3 * hidden]);
+    const qkv = matmul(input, cast(sideBySide, dtype));
     const relative = { keys: matmul(encodings, r), biases, segmentKeys };
     const mixed = attention(qkv, sequences, { heads, mask: mask(), relative }); // [tokens, hidden]
     const x = attentionNorm(matmul(selectRows(mixed, rows), o, { form: 'nt' }), {

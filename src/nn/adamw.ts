@@ -3,8 +3,9 @@
 import { check, checkOptions, FRACTION, NOT_NEGATIVE, rule } from '../arguments';
 import { scope } from '../autograd/tape';
 import { empty, type Tensor, tensor } from '../autograd/tensor';
+import type { Device } from '../gpu/device';
 import { ceilDiv, offsetsOf } from '../numbers';
-import { launch, launchMap, rowSettings, spansOf } from '../ops/launch';
+import { launch, launchMap, rowSettings, spansOf, vectorFor } from '../ops/launch';
 import { type Arena, PARAMETERS, type Parameters, sliceOf } from './parameters';
 
 export interface AdamWOptions {
@@ -37,28 +38,50 @@ const GROWTH_INTERVAL = 500;
 /** Vectors that one invocation adds up for the norm. */
 const VECTORS_PER_LANE = 128;
 
-export class AdamW {
-  private readonly state: Tensor;
-  private readonly groups = new Map<Arena, { grad: Tensor; moment1: Tensor; moment2: Tensor }>();
+const TRAINED = rule(
+  'Parameters, or an array of distinct f32 variables',
+  (value: Tensor[]) =>
+    PARAMETERS.holds(value as never) ||
+    (Array.isArray(value) &&
+      new Set(value).size === value.length &&
+      value.every((one) => one?.tracked && one.dtype === 'f32' && one.grad?.dtype === 'f32')),
+);
 
+/** Weights that one dispatch updates: an arena, or a variable. */
+type Flat = Pick<Arena, 'weight' | 'grad' | 'half' | 'decays'>;
+
+export class AdamW {
+  private readonly device: Device;
+  private readonly parameters: Parameters | undefined;
+  private readonly variables: readonly Tensor[];
+  private readonly state: Tensor;
+  private readonly groups = new Map<Flat, { grad: Tensor; moment1: Tensor; moment2: Tensor }>();
+
+  /** Plain variables all decay, as in PyTorch. */
   constructor(
-    private readonly parameters: Parameters,
+    trained: Parameters | readonly Tensor[],
     private readonly options: AdamWOptions = {},
   ) {
-    check('AdamW', 'the first argument', parameters, PARAMETERS);
+    check('AdamW', 'the first argument', trained, TRAINED);
     checkOptions('AdamW', options, OPTIONS);
-    const { lossScale = parameters.precision === 'f16' ? INITIAL_LOSS_SCALE : 1 } = options;
-    this.state = tensor(
-      parameters.device,
-      FIELDS.map((field) => (field === 'lossScale' ? lossScale : 0)),
-    );
-    for (const arena of parameters.arenas) {
-      const { grad } = arena;
-      // Clearing the gradients also clears the gaps between them, which count towards the norm.
-      if (grad)
-        this.groups.set(arena, { grad: grad.clear(), moment1: grad.like().clear(), moment2: grad.like().clear() });
+    this.parameters = 'arenas' in trained ? trained : undefined;
+    this.variables = 'arenas' in trained ? trained.tensors : [...trained];
+    const flats: Flat[] =
+      this.parameters?.arenas ??
+      this.variables.map((weight) => ({ weight, grad: weight.grad, half: undefined, decays: true }));
+    for (const flat of flats) {
+      const { grad } = flat;
+      // Clearing an arena's gradients also clears the gaps between them, which count towards the norm.
+      if (this.parameters) grad?.clear();
+      if (grad) this.groups.set(flat, { grad, moment1: grad.like().clear(), moment2: grad.like().clear() });
     }
     if (!this.groups.size) throw new Error('AdamW: the parameters were not made trainable');
+    this.device = this.variables[0].device;
+    const { lossScale = this.parameters?.precision === 'f16' ? INITIAL_LOSS_SCALE : 1 } = options;
+    this.state = tensor(
+      this.device,
+      FIELDS.map((field) => (field === 'lossScale' ? lossScale : 0)),
+    );
   }
 
   /** The upstream gradient to give `backward`. */
@@ -68,15 +91,15 @@ export class AdamW {
 
   /** Applies the gradients gathered since the last step, unless one is not finite, and forgets them. */
   step(lr: number): void {
-    const { device, precision, tensors, arenas } = this.parameters;
+    const { device, parameters } = this;
     check('AdamW.step', 'the learning rate', lr, NOT_NEGATIVE);
-    if (arenas.some((arena) => arena.blocks.grad && !this.groups.has(arena)))
+    if (parameters?.arenas.some((arena) => arena.blocks.grad && !this.groups.has(arena)))
       throw new RangeError('AdamW.step: weights were added after the optimizer was made. Make it last');
     const { beta1 = 0.9, beta2 = 0.999, eps = 1e-8, weightDecay = 0.01, clipNorm = 1 } = this.options;
     const { state } = this;
     const rates = { rate1: 1 - beta1, rate2: 1 - beta2 };
-    this.parameters.letMove();
-    for (const weight of tensors) {
+    parameters?.letMove();
+    for (const weight of this.variables) {
       if (!weight.hasGrad) weight.grad?.clear();
       weight.hasGrad = false;
     }
@@ -89,7 +112,7 @@ export class AdamW {
           ...rates,
           width: partials.size,
           max_norm: clipNorm,
-          growth_interval: precision === 'f16' ? GROWTH_INTERVAL : 0,
+          growth_interval: parameters?.precision === 'f16' ? GROWTH_INTERVAL : 0,
         },
       });
     });
@@ -108,7 +131,7 @@ export class AdamW {
   /** Everything that a resumed run must restore, by name. */
   tensors(): Map<string, Tensor> {
     const named = new Map([['optimizer', this.state]]);
-    for (const slot of this.parameters.slots.filter(({ arena }) => this.groups.has(arena))) {
+    for (const slot of this.parameters?.slots.filter(({ arena }) => this.groups.has(arena)) ?? []) {
       for (const moment of ['moment1', 'moment2'] as const) {
         named.set(`${moment}.${slot.name}`, sliceOf(slot, this.groups.get(slot.arena)?.[moment]));
       }
@@ -117,21 +140,22 @@ export class AdamW {
   }
 
   dispose(): void {
-    for (const value of this.tensors().values()) value.dispose();
+    this.state.dispose();
+    for (const { moment1, moment2 } of this.groups.values()) for (const moment of [moment1, moment2]) moment.dispose();
   }
 
   private squares(): Tensor {
-    const { device } = this.parameters;
+    const { device } = this;
     const width = VECTORS_PER_LANE * device.kernels.lanes;
     const pieces = [...this.groups.values()].flatMap(({ grad }) => {
-      const vectors = grad.view([grad.size / 4, 4]);
+      const vectors = grad.view([grad.size / vectorFor(grad.size), vectorFor(grad.size)]);
       return spansOf(device, vectors.shape[0], [vectors]).map(({ first, count }) => vectors.rows(first, count));
     });
     const offsets = offsetsOf(pieces.map(({ shape }) => ceilDiv(shape[0], width)));
     const partials = empty(device, [offsets[pieces.length]]);
     pieces.forEach((grad, i) => {
       launch(device, 'optim/squares', offsets[i + 1] - offsets[i], {
-        settings: rowSettings(device, 4),
+        settings: rowSettings(device, grad.width),
         tensors: { grad, partials, state: this.state },
         params: { width, count: grad.shape[0], first_partial: offsets[i] },
         flops: 3 * grad.size,

@@ -1,6 +1,6 @@
 // A layer declares its weights under the checkpoint's names, and returns the function that applies them.
 
-import { COUNT, check, NOT_NEGATIVE, oneOf, TEXT } from '../arguments';
+import { BOOLEAN, COUNT, check, checkOptions, NOT_NEGATIVE, oneOf, TEXT } from '../arguments';
 import type { Tensor } from '../autograd/tensor';
 import { type LayerNormOptions, layerNorm } from '../ops/layernorm';
 import { type MatmulOptions, matmul } from '../ops/matmul';
@@ -10,26 +10,33 @@ import { PARAMETERS, type Parameters } from './parameters';
 export type Linear = (x: Tensor, options?: Pick<MatmulOptions, 'activation' | 'residual' | 'dtype'>) => Tensor;
 export type Norm = (x: Tensor, options?: Omit<LayerNormOptions, 'eps'>) => Tensor;
 
-/** Several names fuse their layers into one product, each with `outputs` columns. Form `nn` is for a single weight stored transposed. */
+export interface LinearOptions {
+  bias?: boolean;
+  /** `nn` is for a single weight that is stored as [inputs, outputs]. */
+  form?: 'nt' | 'nn';
+}
+
+/** Several names fuse their layers into one matmul, each with `outputs` columns. */
 export function linear(
   parameters: Parameters,
   names: string | string[],
   inputs: number,
   outputs: number,
-  form: 'nt' | 'nn' = 'nt',
+  options: LinearOptions = {},
 ): Linear {
   check('linear', 'the first argument', parameters, PARAMETERS);
   for (const name of [names].flat()) check('linear', 'a name', name, TEXT);
   check('linear', 'the number of inputs', inputs, COUNT);
   check('linear', 'the number of outputs', outputs, COUNT);
-  check('linear', 'the form', form, oneOf(['nt', 'nn']));
+  checkOptions('linear', options, { bias: BOOLEAN, form: oneOf(['nt', 'nn']) });
+  const { form = 'nt' } = options;
   const named = (suffix: string) => [names].flat().map((name) => `${name}.${suffix}`);
   const weight = parameters.add(named('weight'), form === 'nt' ? [outputs, inputs] : [inputs, outputs], 'matrix');
-  const bias = parameters.add(named('bias'), [outputs], 'bias');
-  const plain: Linear = (x, options) => {
+  const bias = options.bias === false ? undefined : parameters.add(named('bias'), [outputs], 'bias');
+  const plain: Linear = (x, epilogue) => {
     if (!weight.block.placed)
       throw new RangeError(`linear: ${names} has no values yet. Call parameters.initialize(random)`);
-    return matmul(x, weight, { form, bias, ...options });
+    return matmul(x, weight, { form, bias, ...epilogue });
   };
   return parameters.declaringPretrained ? adapted(plain, parameters, [names].flat(), weight, form) : plain;
 }

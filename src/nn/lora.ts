@@ -2,7 +2,8 @@
 
 import type { Tensor } from '../autograd/tensor';
 import { range } from '../numbers';
-import { reshape, scale } from '../ops/combine';
+import { scale } from '../ops/core/elementwise';
+import { reshape } from '../ops/core/movement';
 import { embedding } from '../ops/embedding';
 import { gelu } from '../ops/gelu';
 import { matmul } from '../ops/matmul';

@@ -4,7 +4,8 @@ import { FLOATS, type Tensor, tensor } from '../autograd/tensor';
 import { DEVICE, type Device } from '../gpu/device';
 import { ceilDiv, joined, offsetsOf, range, sum } from '../numbers';
 import { sumColumns } from './columns';
-import { type Dropout, dropoutParams, MASK, reshape, writeGradient } from './combine';
+import { type Dropout, dropoutParams, MASK, writeGradient } from './combine';
+import { concat, reshape } from './core/movement';
 import { embedding } from './embedding';
 import {
   assertShapes,
@@ -87,10 +88,7 @@ function bindRelative(qkv: Tensor, { lengths, tiles, firstSegment }: Sequences, 
   return {
     // Each sequence gets its own copy of the keys, so that each copy's gradient has one owner.
     distances: embedding({ table: keys, ids }),
-    terms: embedding(
-      { table: reshape(biases, [3, hidden]), ids: [0, 1, 2, null, null], sparse: true },
-      { table: reshape(segmentKeys, [2, hidden]), ids: [null, null, null, 0, 1], sparse: true },
-    ),
+    terms: concat([reshape(biases, [3, hidden]), reshape(segmentKeys, [2, hidden])]),
   };
 }
 

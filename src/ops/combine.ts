@@ -1,10 +1,10 @@
-// The ops that are one scaled, masked copy: add, scale, dropout, cast and reshape.
+// The ops that are one scaled, masked copy: dropout, cast, and adding to a gradient.
 
-import { check, FRACTION, FUNCTION, INDEX, NUMBER, optional, rule } from '../arguments';
+import { check, FRACTION, FUNCTION, INDEX, optional, rule } from '../arguments';
 import { gradientOf, record } from '../autograd/tape';
-import { DTYPE, type DType, FLOATS, formatShape, SHAPE, type Shape, TENSOR, type Tensor } from '../autograd/tensor';
-import { product } from '../numbers';
-import { assertShapes, launchElements, type Params, sameShape } from './launch';
+import { DTYPE, type DType, FLOATS, TENSOR, type Tensor } from '../autograd/tensor';
+import type { Params } from '../gpu/stream';
+import { launchElements } from './launch';
 
 /** One use of dropout. The same key gives the same mask. */
 export interface Dropout {
@@ -68,20 +68,8 @@ function combine(y: Tensor, x: Tensor, { other, ...combination }: Combination = 
   });
 }
 
-/** a + dropout(b), in a's type. */
-export function add(a: Tensor, b: Tensor, mask?: Dropout): Tensor {
-  check('add', 'a', a, FLOATS);
-  check('add', 'b', b, FLOATS);
-  check('add', 'the dropout', mask, MASK);
-  assertShapes('add', sameShape(a.shape, b.shape), 'the shapes must be equal', { a, b });
-  return combine(a.like(), b, { mask, other: a });
-}
-
-export function scale(x: Tensor, factor: number): Tensor {
-  check('scale', 'x', x, FLOATS);
-  check('scale', 'the factor', factor, NUMBER);
-  return combine(x.like(), x, { scale: factor });
-}
+/** a + dropout(b), for tensors of one shape, in a's type. */
+export const addDropout = (a: Tensor, b: Tensor, mask: Dropout): Tensor => combine(a.like(), b, { mask, other: a });
 
 export function dropout(x: Tensor, mask: Dropout | undefined): Tensor {
   check('dropout', 'x', x, FLOATS);
@@ -95,12 +83,4 @@ export function cast(x: Tensor, dtype: DType): Tensor {
   if (x.dtype === dtype) return x;
   // Whole numbers have no gradient.
   return dtype === 'u32' ? combineInto(x.like(x.shape, dtype), x) : combine(x.like(x.shape, dtype), x);
-}
-
-/** Shares x's memory. */
-export function reshape(x: Tensor, shape: Shape): Tensor {
-  check('reshape', 'x', x, TENSOR);
-  check('reshape', 'the shape', shape, SHAPE);
-  assertShapes('reshape', product(shape) === x.size, `${formatShape(shape)} must have as many elements as x`, { x });
-  return record(x.view(shape), [x], (dy) => addGradient(x, dy));
 }

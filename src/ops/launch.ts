@@ -9,12 +9,11 @@ import { RunError } from '../errors';
 import { DEVICE, type Device } from '../gpu/device';
 import type { Pipeline } from '../gpu/pipelines';
 import type { Allocation } from '../gpu/pool';
-import { GROUPS, type Groups, type Resource } from '../gpu/stream';
+import { GROUPS, type Groups, type Params, type Resource } from '../gpu/stream';
 import type { Settings } from '../gpu/template';
 import { ceilDiv, product, roundUp, sum } from '../numbers';
 
 export type Tensors = Record<string, Tensor | undefined>;
-export type Params = Record<string, number | boolean>;
 
 export interface Launch {
   settings?: Settings;
@@ -246,6 +245,18 @@ export function launchElements(kernel: string, flat: Tensors, options: Launch = 
     groups: ceilDiv(count, threads * items),
     params: { count },
   }));
+}
+
+/** For kernels/common/elementwise.wgsl, over `count` vectors of VEC values, in tensors that are bound whole. */
+export function launchRange(device: Device, kernel: string, count: number, VEC: number, options: Launch): void {
+  const { threads, items } = device.kernels;
+  const settings = { THREADS: threads, ITEMS: items, VEC, ...options.settings };
+  launch(
+    device,
+    kernel,
+    ceilDiv(count, threads * items),
+    Object.assign({}, options, { settings, params: { count, ...options.params } }),
+  );
 }
 
 /** What a workgroup of kernels/common/map.wgsl takes on lavapipe, and the most workgroups in one of its dispatches. */

@@ -2,8 +2,13 @@ import { check, checkOptions, oneOf } from '../arguments';
 import { gradientOf, isRecorded, record } from '../autograd/tape';
 import { FLOATS, type Tensor } from '../autograd/tensor';
 import { PRECISION, type Precision } from '../gpu/device';
+import { product, range, sum } from '../numbers';
 import { sumColumns } from './columns';
 import { addGradient, cast } from './combine';
+import { broadcastShape } from './core/axes';
+import { add } from './core/elementwise';
+import { concat, reshape, slice } from './core/movement';
+import { stridesOf } from './core/strided';
 import { ACTIVATION, type Activation, geluInto } from './gelu';
 import { gemm } from './gemm/gemm';
 import type { Operand } from './gemm/piece';
@@ -27,11 +32,46 @@ const OPTIONS = { form: oneOf(FORMS), bias: FLOATS, activation: ACTIVATION, resi
 /** The same matrix in a product that sums over its other axis. */
 const turned = ({ matrix, alongK }: Operand): Operand => ({ matrix, alongK: !alongK });
 
+/** Axes before the last two are batch axes, which broadcast. A vector is a row on the left, and a column on the right. */
+function batched(a: Tensor, b: Tensor, options: MatmulOptions): Tensor {
+  const { form = 'nn', residual, ...rest } = options;
+  const fits = (holds: boolean, rule: string) => assertShapes(`matmul.${form}`, holds, rule, { a, b, residual });
+  fits(a.shape.length > 0 && b.shape.length > 0, 'a and b must have an axis');
+  const withResidual = (y: Tensor) => (residual ? add(y, residual) : y);
+  if (b.shape.length === 1 || (a.shape.length === 1 && b.shape.length > 2)) {
+    fits(form === 'nn', 'a vector cannot be transposed');
+    const isColumn = b.shape.length === 1;
+    const y = isColumn ? matmul(a, reshape(b, [-1, 1]), rest) : matmul(reshape(a, [1, -1]), b, rest);
+    return withResidual(reshape(y, y.shape.toSpliced(isColumn ? -1 : -2, 1)));
+  }
+  // With one matrix for the whole batch, the batch is just more rows.
+  if (b.shape.length === 2 && form !== 'tn')
+    return withResidual(
+      reshape(matmul(reshape(a, [-1, a.width]), b, { form, ...rest }), [...a.shape.slice(0, -1), -1]),
+    );
+
+  const batch = broadcastShape([a, b].map(({ shape }) => shape.slice(0, -2))) as number[];
+  fits(Boolean(batch) && a.shape.length > 1, 'the batch axes must broadcast');
+  const matrixAt = (x: Tensor, index: number) => {
+    const own = x.shape.slice(0, -2);
+    const places = stridesOf(batch)
+      .map((stride, axis) => Math.floor(index / stride) % batch[axis])
+      .slice(batch.length - own.length);
+    const at = sum(stridesOf(own).map((stride, axis) => (places[axis] % own[axis]) * stride));
+    return reshape(slice(reshape(x, [product(own), -1]), 0, at, at + 1), x.shape.slice(-2));
+  };
+  const results = range(product(batch)).map((index) =>
+    matmul(matrixAt(a, index), matrixAt(b, index), { form, ...rest }),
+  );
+  return withResidual(reshape(concat(results), [...batch, ...results[0].shape]));
+}
+
 /** activation(a·b + bias) + residual */
 export function matmul(a: Tensor, b: Tensor, options: MatmulOptions = {}): Tensor {
   check('matmul', 'a', a, FLOATS);
   check('matmul', 'b', b, FLOATS);
   checkOptions('matmul', options, OPTIONS);
+  if (a.shape.length !== 2 || b.shape.length !== 2) return batched(a, b, options);
   const { form = 'nn', activation, residual, dtype } = options;
   // A bias's gradient is a sum over rows, which is always f32.
   const bias = options.bias && cast(options.bias, 'f32');
@@ -41,10 +81,7 @@ export function matmul(a: Tensor, b: Tensor, options: MatmulOptions = {}): Tenso
     alongK ? matrix.shape : matrix.shape.toReversed(),
   );
   const fits = (holds: boolean, rule: string) => assertShapes(`matmul.${form}`, holds, rule, { a, b, bias, residual });
-  fits(
-    a.shape.length === 2 && b.shape.length === 2 && k === kOfB,
-    'a and b must be matrices whose inner lengths agree',
-  );
+  fits(k === kOfB, 'the inner lengths of a and b must agree');
   fits(!bias || sameShape(bias.shape, [n]), `the bias must be [${n}]`);
   fits(!residual || sameShape(residual.shape, [m, n]), `the residual must be [${m}, ${n}]`);
 

@@ -5,7 +5,7 @@ import { backward, scope } from '../autograd/tape';
 import type { Tensor } from '../autograd/tensor';
 import { AdamW } from '../nn/adamw';
 import { sum } from '../numbers';
-import { add, scale } from '../ops/combine';
+import { add, scale } from '../ops/core/elementwise';
 import { splitByTokens } from '../text/batches';
 import type { Example } from './task';
 

@@ -4,7 +4,7 @@ import { backward, chain, noGrad, scope } from '../../src/autograd/tape';
 import { empty, tensor, variable } from '../../src/autograd/tensor';
 import { profile } from '../../src/gpu/profiler';
 import { range } from '../../src/numbers';
-import { add, scale } from '../../src/ops/combine';
+import { add, scale } from '../../src/ops/core/elementwise';
 import { matmul } from '../../src/ops/matmul';
 import { assertRejects } from '../support/assert';
 import { testDevice } from '../support/suite';

@@ -10,7 +10,7 @@ import { profile } from '../../src/gpu/profiler';
 import { expand } from '../../src/gpu/template';
 import { openDevice } from '../../src/node/device';
 import { range } from '../../src/numbers';
-import { add, scale } from '../../src/ops/combine';
+import { add, scale } from '../../src/ops/core/elementwise';
 import { gemm } from '../../src/ops/gemm/gemm';
 import { launch } from '../../src/ops/launch';
 import { assertRejects } from '../support/assert';
@@ -107,7 +107,7 @@ test('the profiler gives a sample for each dispatch', () =>
     );
     assert.equal(
       samples.map(({ kernel, shape, bytes }) => [kernel, shape, bytes]),
-      Array(2).fill(['elementwise/combine', '3x5', 120]),
+      Array(2).fill(['core/map', '15', 120]),
     );
     assert.ok(samples.every(({ ms }) => ms >= 0));
   }));

@@ -14,7 +14,9 @@ import {
   softmaxCase,
 } from '../../src/bench/cases/rows';
 import * as scalar from '../../src/bench/scalar';
-import { add, cast, dropout, reshape, scale } from '../../src/ops/combine';
+import { cast, dropout } from '../../src/ops/combine';
+import { add, scale } from '../../src/ops/core/elementwise';
+import { reshape } from '../../src/ops/core/movement';
 
 /** The last two have widths that are multiples of 4, which take the vector paths. */
 const MATRICES = [

@@ -1,5 +1,5 @@
 import { mix } from '../../nn/random';
-import { add, type Dropout } from '../../ops/combine';
+import { addDropout, type Dropout } from '../../ops/combine';
 import { type Activation, gelu } from '../../ops/gelu';
 import type { Case, Fill, Matrix } from '../case';
 import * as scalar from '../scalar';
@@ -28,7 +28,7 @@ export const dropped = (x: Matrix, row: number, column: number): scalar.Scalar =
 export const addCase = (shape: Size): Case => ({
   name: `add with dropout ${shape}`,
   inputs: [{ shape, f32: true }, { shape }],
-  run: (a, b) => add(a, b, MASK),
+  run: (a, b) => addDropout(a, b, MASK),
   want: (a, b) => (i) => (j) => scalar.add(a.at(i, j), dropped(b, i, j)),
 });
 

@@ -1,8 +1,9 @@
 // A matrix product that fits the adapter's bindings, as the variants take it.
 
 import type { Packed, Tensor } from '../../autograd/tensor';
+import type { Params } from '../../gpu/stream';
 import { ceilDiv } from '../../numbers';
-import { type Launch, launch, type Params, type Span } from '../launch';
+import { type Launch, launch, type Span } from '../launch';
 
 /** A matrix as it is stored. `alongK` says that k runs along its rows, as in A of A·B and in both of A·Bᵀ. */
 export interface Operand {

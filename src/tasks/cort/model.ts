@@ -8,9 +8,11 @@ import { linear } from '../../nn/layers';
 import { type Parameters, sliceOf } from '../../nn/parameters';
 import type { Random } from '../../nn/random';
 import { offsetsOf } from '../../numbers';
-import { add, dropout, reshape, scale } from '../../ops/combine';
+import { dropout } from '../../ops/combine';
+import { add, scale } from '../../ops/core/elementwise';
+import { concat, reshape } from '../../ops/core/movement';
 import { crossEntropy } from '../../ops/cross-entropy';
-import { embedding, selectRows } from '../../ops/embedding';
+import { selectRows } from '../../ops/embedding';
 import { hingeCosine } from '../../ops/hinge-cosine';
 import { matmul } from '../../ops/matmul';
 import { softmax } from '../../ops/softmax';
@@ -79,12 +81,8 @@ export function cortModel(
         states,
         channels.map((_, i) => 2 * i + Number(name === 'mask')),
       );
-    const lookup = (name: 'cls' | 'mask') => ({
-      table: head && name === 'mask' ? head.transform(only(name)) : only(name),
-      ids: channels.flatMap((_, i) => features.map((feature) => (feature === name ? i : null))),
-      sparse: true,
-    });
-    const read = head ? embedding(...features.map(lookup)) : features.length === 1 ? only(features[0]) : states;
+    const featureOf = (name: 'cls' | 'mask') => (head && name === 'mask' ? head.transform(only(name)) : only(name));
+    const read = pooled || (!head && features.length === 2) ? states : concat(features.map(featureOf), 1);
     const joined = reshape(read, [channels.length, inputs]); // [CLS] ⊕ [MASK]
     return { only, logits: classifier(dropout(joined, random?.dropout(settings.headDropout)), { dtype: 'f32' }) };
   }

@@ -1,0 +1,28 @@
+// One pass of a reduction. x is slabs of `length` vectors, and each is folded into `width` of them:
+//
+//   y[slab, j] = scale · COMBINE over k of x[slab, j + k · width]
+//
+// Neighbouring invocations read neighbouring addresses, and the order of every sum is fixed.
+
+#include "common/elementwise"
+
+@bind var<storage> x: array<{{vec(x)}}>;
+@bind var<storage, read_write> y: array<{{vec(y)}}>;
+@param length: u32;
+@param width: u32;
+@param scale: f32;
+
+fn combine(a: Vec, b: Vec) -> Vec {
+  return {{COMBINE}};
+}
+
+fn apply(i: u32) {
+  let slab = i / p.width;
+  let end = (slab + 1u) * p.length;
+  let first = slab * p.length + i - slab * p.width;
+  var value = Vec(x[first]);
+  for (var at = first + p.width; at < end; at += p.width) {
+    value = combine(value, Vec(x[at]));
+  }
+  y[i] = {{vec(y)}}(p.scale * value);
+}
