@@ -2,7 +2,7 @@
 // variant, parity with PyTorch, every command on tiny models, tuning, our benchmarks and PyTorch's. Needs `npm ci`, or its
 // packages and a build.
 //
-//   node bench/hardware.mjs [FILE]
+//   node bench/hardware.mjs [FILE [STAGE...]]
 
 import { spawn } from 'node:child_process';
 import { writeFileSync } from 'node:fs';
@@ -14,6 +14,7 @@ import { buildDist } from '../build.mjs';
 
 const SECONDS = 580;
 const file = resolve(process.argv[2] ?? 'hardware.json');
+const wanted = process.argv.slice(3);
 const cwd = fileURLToPath(new URL('..', import.meta.url));
 const report = {
   date: new Date().toISOString(),
@@ -35,6 +36,7 @@ process.on('exit', stop);
 
 /** A stage may run until only `reserve` seconds are left for the rest. The file is written after each. */
 async function stage(name, reserve, args, parse = JSON.parse) {
+  if (name !== 'devices' && wanted.length && !wanted.includes(name)) return undefined;
   const start = process.uptime();
   const child = spawn(process.execPath, args, { cwd, env: { ...process.env, HF_HUB_OFFLINE: '1' }, detached: true });
   running = child;

@@ -2,6 +2,8 @@
 
 // Everything that needs no Node. index.ts adds adapters, disks and the hub.
 
+import './ops/variants';
+
 export { backward, gradientOf, noGrad, record, scope } from './autograd/tape';
 export { type DType, empty, type Shape, Tensor, tensor, variable } from './autograd/tensor';
 export type { Case } from './bench/case';
@@ -56,7 +58,7 @@ export { gelu } from './ops/gelu';
 export { hingeCosine } from './ops/hinge-cosine';
 export { launch, launchElements, launchRows } from './ops/launch';
 export { layerNorm } from './ops/layernorm';
-export { matmul } from './ops/matmul';
+export { matmul } from './ops/matmul/matmul';
 export { softmax } from './ops/softmax';
 export {
   type Analysts,

@@ -5,13 +5,13 @@
 @param dropout_threshold: u32;
 @param dropout_scale: f32;
 
-#for [name, type] in [['hash', 'u32'], ['hash_each', 'Index']]
-fn {{name}}(value: {{type}}) -> {{type}} {
-  var h = (value ^ (value >> {{type}}(16))) * 0x7feb352du;
-  h = (h ^ (h >> {{type}}(15))) * 0x846ca68bu;
-  return h ^ (h >> {{type}}(16));
+fn hash_each(value: Index) -> Index {
+  var h = (value ^ (value >> Index(16))) * 0x7feb352du;
+  h = (h ^ (h >> Index(15))) * 0x846ca68bu;
+  return h ^ (h >> Index(16));
 }
-#end
+
+fn hash(value: u32) -> u32 { return vec4u(hash_each(Index(value))).x; }
 
 // 0 for a dropped element, 1 / (1 - rate) for a kept one.
 fn keep(position: Index) -> Vec {

@@ -6,7 +6,7 @@
 @param count: u32;
 
 fn run(group: u32, thread: u32) {
-  let first = group * {{THREADS * ITEMS}}u;
-  let end = min(first + {{THREADS * ITEMS}}u, p.count);
-  for (var i = first + thread; i < end; i += {{THREADS}}u) { apply(i); }
+  let first = group * THREADS * ITEMS;
+  let end = min(first + THREADS * ITEMS, p.count);
+  for (var i = first + thread; i < end; i += THREADS) { apply(i); }
 }

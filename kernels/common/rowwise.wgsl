@@ -10,20 +10,22 @@
 fn row_sum(value: f32, thread: u32) -> f32 { return subgroupAdd(value); }
 fn row_max(value: f32, thread: u32) -> f32 { return subgroupMax(value); }
 #else
-var<workgroup> partial: array<f32, {{THREADS}}>;
+var<workgroup> partial: array<f32, THREADS>;
 
-#for [name, join] in [['sum', 'mine + other'], ['max', 'max(mine, other)']]
-fn row_{{name}}(value: f32, thread: u32) -> f32 {
+// A tree of sums or maxima, through workgroup memory.
+fn row_reduce(value: f32, thread: u32, is_sum: bool) -> f32 {
   partial[thread] = value;
-  for (var half = {{THREADS / 2}}u; half > 0u; half /= 2u) {
+  for (var half = u32(THREADS) / 2; half > 0; half /= 2) {
     workgroupBarrier();
     if thread < half {
       let mine = partial[thread];
       let other = partial[thread + half];
-      partial[thread] = {{join}};
+      partial[thread] = select(max(mine, other), mine + other, is_sum);
     }
   }
   return workgroupUniformLoad(&partial[0]);
 }
-#end
+
+fn row_sum(value: f32, thread: u32) -> f32 { return row_reduce(value, thread, true); }
+fn row_max(value: f32, thread: u32) -> f32 { return row_reduce(value, thread, false); }
 #end

@@ -11,15 +11,26 @@
 // An operand that is no tensor is a number.
 @param numbers: vec4f;
 
-const RANK = {{RANK}};
+@tensor a;
+@tensor b;
+@tensor c;
+@tensor y;
+@tensor dy;
+@tensor(read_write) out;
 
-// Those in SCALARS are broadcast along the last axis, and so hold no vectors. Strides count an array's own elements.
-#let element = (name, type) => (SCALARS.includes(` ${name} `) ? type : vec(type))
-#for [name, type] in Object.entries({ a, b, c, y, dy, out }).filter(([, type]) => type)
-@bind var<storage, {{name === 'out' ? 'read_write' : 'read'}}> {{name}}: array<{{element(name, type)}}>;
-@param {{name}}_strides: vec4u;
-@param {{name}}_start: u32;
-#end
+// Strides count a tensor's vectors or, if it is broadcast along the last axis and so is in SCALARS, its values.
+@param a_strides: vec4u;
+@param b_strides: vec4u;
+@param c_strides: vec4u;
+@param y_strides: vec4u;
+@param dy_strides: vec4u;
+@param out_strides: vec4u;
+@param a_start: u32;
+@param b_start: u32;
+@param c_start: u32;
+@param y_start: u32;
+@param dy_start: u32;
+@param out_start: u32;
 
 fn place_of(index: u32) -> vec4u {
   var place = vec4u();
@@ -41,11 +52,13 @@ fn value_of(a: Vec, b: Vec, c: Vec, y: Vec, dy: Vec) -> Vec {
 fn apply(i: u32) {
   let place = place_of(i);
   var value = value_of(
-#for [name, type] in Object.entries({ a, b, c, y, dy })
-    Vec({{type ? `${element(name, 'f32')}(${name}[p.${name}_start + dot(place, p.${name}_strides)])` : `p.numbers[${'abc'.indexOf(name) & 3}]`}}),
-#end
+    select(Vec(p.numbers.x), load_a(p.a_start + dot(place, p.a_strides)), has_a),
+    select(Vec(p.numbers.y), load_b(p.b_start + dot(place, p.b_strides)), has_b),
+    select(Vec(p.numbers.z), load_c(p.c_start + dot(place, p.c_strides)), has_c),
+    load_y(p.y_start + dot(place, p.y_strides)),
+    load_dy(p.dy_start + dot(place, p.dy_strides)),
   );
   let at = p.out_start + dot(place, p.out_strides);
-  if p.accumulate != 0u { value += Vec(out[at]); }
-  out[at] = {{vec(out)}}(value);
+  if p.accumulate != 0u { value += load_out(at); }
+  store_out(at, value);
 }

@@ -6,8 +6,8 @@
 
 #include "common/elementwise"
 
-@bind var<storage> x: array<{{vec(x)}}>;
-@bind var<storage, read_write> y: array<{{vec(y)}}>;
+@tensor x;
+@tensor(read_write) y;
 @param length: u32;
 @param width: u32;
 @param scale: f32;
@@ -20,9 +20,9 @@ fn apply(i: u32) {
   let slab = i / p.width;
   let end = (slab + 1u) * p.length;
   let first = slab * p.length + i - slab * p.width;
-  var value = Vec(x[first]);
+  var value = load_x(first);
   for (var at = first + p.width; at < end; at += p.width) {
-    value = combine(value, Vec(x[at]));
+    value = combine(value, load_x(at));
   }
-  y[i] = {{vec(y)}}(p.scale * value);
+  store_y(i, p.scale * value);
 }

@@ -3,8 +3,7 @@
 
 #include "common/entry"
 
-const TAGS = {{TAGS}}u;
-const EDGE = TAGS;
+const EDGE = u32(TAGS);
 alias Scores = array<f32, TAGS>;
 
 @bind var<storage> emissions: array<f32>;
@@ -42,6 +41,6 @@ fn shifted(scores: Scores, by: f32) -> Scores {
 }
 
 fn run(group: u32, thread: u32) {
-  let sequence = group * {{THREADS}}u + thread;
+  let sequence = group * THREADS + thread;
   if sequence < p.sequences { walk(sequence, offsets[sequence], offsets[sequence + 1u]); }
 }

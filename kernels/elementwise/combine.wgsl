@@ -3,21 +3,17 @@
 #include "common/elementwise"
 #include "common/dropout"
 
-@bind var<storage> x: array<{{vec(x)}}>;
-#if other
-@bind var<storage> other: array<{{vec(other)}}>;
-#end
-@bind var<storage, read_write> y: array<{{vec(y)}}>;
+@tensor x;
+@tensor other;
+@tensor(read_write) y;
 @param scale: f32;
 @param accumulate: u32;
 @param first: u32;
 
 fn apply(i: u32) {
-  var value = p.scale * Vec(x[i]);
+  var value = p.scale * load_x(i);
   if p.dropout_threshold != 0u { value *= keep(elements(p.first + i)); }
-#if other
-  value += Vec(other[i]);
-#end
-  if p.accumulate != 0u { value += Vec(y[i]); }
-  y[i] = {{vec(y)}}(value);
+  if has_other { value += load_other(i); }
+  if p.accumulate != 0u { value += load_y(i); }
+  store_y(i, value);
 }

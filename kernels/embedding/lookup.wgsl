@@ -3,9 +3,9 @@
 
 #include "common/rowwise"
 
-@bind var<storage> table: array<{{vec(table)}}>;
+@tensor table;
 @bind var<storage> ids: array<u32>;
-@bind var<storage, read_write> y: array<{{vec(y)}}>;
+@tensor(read_write) y;
 @param table_first: u32;
 @param table_rows: u32;
 @param accumulate: u32;
@@ -14,9 +14,9 @@ fn run(row: u32, thread: u32) {
   // An id below the window wraps around to above it.
   let id = ids[row] - p.table_first;
   if id >= p.table_rows { return; }
-  for (var i = thread; i < p.width; i += {{THREADS}}u) {
-    var value = Vec(table[id * p.width + i]);
-    if p.accumulate != 0u { value += Vec(y[row * p.width + i]); }
-    y[row * p.width + i] = {{vec(y)}}(value);
+  for (var i = thread; i < p.width; i += THREADS) {
+    var value = load_table(id * p.width + i);
+    if p.accumulate != 0u { value += load_y(row * p.width + i); }
+    store_y(row * p.width + i, value);
   }
 }

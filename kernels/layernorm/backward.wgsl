@@ -4,18 +4,14 @@
 #include "common/rowwise"
 #include "common/dropout"
 
-@bind var<storage> dy: array<{{vec(dy)}}>;
-@bind var<storage> joined: array<{{vec(joined)}}>;
+@tensor dy;
+@tensor joined;
 @bind var<storage> weight: array<Vec>;
 @bind var<storage> stats: array<vec2f>;
-#if dx
-@bind var<storage, read_write> dx: array<{{vec(dx)}}>;
+@tensor(read_write) dx;
+@tensor(read_write) dresidual;
 @param accumulate_dx: u32;
-#end
-#if dresidual
-@bind var<storage, read_write> dresidual: array<{{vec(dresidual)}}>;
 @param accumulate_dresidual: u32;
-#end
 @param first: u32;
 
 fn run(row: u32, thread: u32) {
@@ -24,27 +20,28 @@ fn run(row: u32, thread: u32) {
   let rstd = stats[row].y;
   var sums = Vec();
   var products = Vec();
-  for (var i = thread; i < p.width; i += {{THREADS}}u) {
-    let g = Vec(dy[base + i]) * weight[i];
+  for (var i = thread; i < p.width; i += THREADS) {
+    let g = load_dy(base + i) * weight[i];
     sums += g;
-    products = fma(g, (Vec(joined[base + i]) - mean) * rstd, products);
+    products = fma(g, (load_joined(base + i) - mean) * rstd, products);
   }
-  let count = f32(p.width * {{VEC}}u);
+  let count = f32(p.width * VEC);
   let mean_g = row_sum(total(sums), thread) / count;
   let mean_product = row_sum(total(products), thread) / count;
 
-  for (var i = thread; i < p.width; i += {{THREADS}}u) {
+  for (var i = thread; i < p.width; i += THREADS) {
     let at = base + i;
-    let ds = rstd * (Vec(dy[at]) * weight[i] - mean_g - (Vec(joined[at]) - mean) * rstd * mean_product);
-#for [name, type] in [['dx', dx], ['dresidual', dresidual]].filter(([, bound]) => bound)
-    {
+    let ds = rstd * (load_dy(at) * weight[i] - mean_g - (load_joined(at) - mean) * rstd * mean_product);
+    if has_dx {
       var value = ds;
-#if name === 'dx'
       if p.dropout_threshold != 0u { value *= keep(elements(p.first * p.width + at)); }
-#end
-      if p.accumulate_{{name}} != 0u { value += Vec({{name}}[at]); }
-      {{name}}[at] = {{vec(type)}}(value);
+      if p.accumulate_dx != 0u { value += load_dx(at); }
+      store_dx(at, value);
     }
-#end
+    if has_dresidual {
+      var value = ds;
+      if p.accumulate_dresidual != 0u { value += load_dresidual(at); }
+      store_dresidual(at, value);
+    }
   }
 }

@@ -4,56 +4,54 @@
 // large offset cancels nothing.
 
 #include "common/rowwise"
-
-@bind var<storage> x: array<{{vec(x)}}>;
-#if residual
 #include "common/dropout"
-@bind var<storage> residual: array<{{vec(residual)}}>;
-@bind var<storage, read_write> joined: array<Vec>;
+
+@tensor x;
+@tensor residual;
+// With a residual, s is kept here.
+@tensor(read_write) joined;
 @param first: u32;
-#end
 @bind var<storage> weight: array<Vec>;
 @bind var<storage> bias: array<Vec>;
-@bind var<storage, read_write> y: array<{{vec(y)}}>;
+@tensor(read_write) y;
 // Each row's mean and 1 / √(variance + eps).
 @bind var<storage, read_write> stats: array<vec2f>;
 @param eps: f32;
 
-#if residual
 fn input(at: u32) -> Vec {
-  var value = Vec(x[at]);
+  var value = load_x(at);
+  if !has_residual { return value; }
   if p.dropout_threshold != 0u { value *= keep(elements(p.first * p.width + at)); }
-  return value + Vec(residual[at]);
+  return value + load_residual(at);
 }
-fn again(at: u32) -> Vec { return joined[at]; }
-#else
-fn input(at: u32) -> Vec { return Vec(x[at]); }
-fn again(at: u32) -> Vec { return input(at); }
-#end
+
+// s, once the first pass has computed it.
+fn again(at: u32) -> Vec {
+  if has_residual { return load_joined(at); }
+  return load_x(at);
+}
 
 fn run(row: u32, thread: u32) {
   let base = row * p.width;
-  let count = f32(p.width * {{VEC}}u);
+  let count = f32(p.width * VEC);
   let anchor = largest(input(base));
   var sums = Vec();
-  for (var i = thread; i < p.width; i += {{THREADS}}u) {
+  for (var i = thread; i < p.width; i += THREADS) {
     let value = input(base + i);
-#if residual
-    joined[base + i] = value;
-#end
+    store_joined(base + i, value);
     sums += value - anchor;
   }
   let mean = anchor + row_sum(total(sums), thread) / count;
 
   var squares = Vec();
-  for (var i = thread; i < p.width; i += {{THREADS}}u) {
+  for (var i = thread; i < p.width; i += THREADS) {
     let centred = again(base + i) - mean;
     squares = fma(centred, centred, squares);
   }
   let rstd = inverseSqrt(row_sum(total(squares), thread) / count + p.eps);
 
-  for (var i = thread; i < p.width; i += {{THREADS}}u) {
-    y[base + i] = {{vec(y)}}(fma((again(base + i) - mean) * rstd, weight[i], bias[i]));
+  for (var i = thread; i < p.width; i += THREADS) {
+    store_y(base + i, fma((again(base + i) - mean) * rstd, weight[i], bias[i]));
   }
   if thread == 0u { stats[row] = vec2(mean, rstd); }
 }

@@ -2,19 +2,19 @@
 
 #include "common/rowwise"
 
-@bind var<storage> x: array<{{vec(x)}}>;
+@tensor x;
 @bind var<storage> labels: array<u32>;
 @bind var<storage> weights: array<f32>;
 @bind var<storage> stats: array<vec2f>;
 @bind var<storage> upstream: array<f32>;
-@bind var<storage, read_write> dx: array<{{vec(dx)}}>;
+@tensor(read_write) dx;
 
 fn run(row: u32, thread: u32) {
   let scale = upstream[0] * weights[row];
   let stat = stats[row];
   let label = Index(labels[row]);
-  for (var i = thread; i < p.width; i += {{THREADS}}u) {
-    let probability = exp(Vec(x[row * p.width + i]) - stat.x) * stat.y;
-    dx[row * p.width + i] = {{vec(dx)}}(scale * (probability - Vec(elements(i) == label)));
+  for (var i = thread; i < p.width; i += THREADS) {
+    let probability = exp(load_x(row * p.width + i) - stat.x) * stat.y;
+    store_dx(row * p.width + i, scale * (probability - Vec(elements(i) == label)));
   }
 }

@@ -11,7 +11,7 @@ fn run(row: u32, thread: u32) {
   let normaliser = normaliser_of(row, thread);
   if thread != 0u { return; }
   let label = labels[row];
-  let logit = f32(x[row * p.width + label / {{VEC}}u]{{VEC === 4 ? '[label % 4u]' : ''}});
+  let logit = vec4f(load_x(row * p.width + label / VEC))[label % VEC];
   terms[row] = weights[row] * (log(normaliser.sum) + (normaliser.peak - logit));
   stats[row] = vec2(normaliser.peak, 1.0 / normaliser.sum);
 }

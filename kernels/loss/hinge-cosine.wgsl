@@ -4,20 +4,22 @@
 
 #include "common/rowwise"
 
-@bind var<storage> x: array<{{vec(x)}}>;
+@tensor x;
 @bind var<storage> agree: array<u32>;
 #if upstream
 @bind var<storage> upstream: array<f32>;
+@tensor(read_write) y;
+#else
+@bind var<storage, read_write> y: array<f32>;
 #end
-@bind var<storage, read_write> y: array<{{upstream ? vec(y) : 'f32'}}>;
 @param weight: f32;
 
 fn run(pair: u32, thread: u32) {
   let base = 2u * pair * p.width;
   var sums = vec3f();
-  for (var at = base + thread; at < base + p.width; at += {{THREADS}}u) {
-    let u = Vec(x[at]);
-    let v = Vec(x[at + p.width]);
+  for (var at = base + thread; at < base + p.width; at += THREADS) {
+    let u = load_x(at);
+    let v = load_x(at + p.width);
     sums += vec3(total(u * u), total(v * v), total(u * v));
   }
   // As in PyTorch, a norm is at least 1e-8.
@@ -27,11 +29,11 @@ fn run(pair: u32, thread: u32) {
   let agrees = agree[pair] != 0u;
 #if upstream
   let slope = upstream[0] * p.weight * select(f32(cosine > 0.0), -1.0, agrees);
-  for (var at = base + thread; at < base + p.width; at += {{THREADS}}u) {
-    let u = Vec(x[at]) * u_scale;
-    let v = Vec(x[at + p.width]) * v_scale;
-    y[at] = {{vec(y)}}(slope * u_scale * (v - cosine * u));
-    y[at + p.width] = {{vec(y)}}(slope * v_scale * (u - cosine * v));
+  for (var at = base + thread; at < base + p.width; at += THREADS) {
+    let u = load_x(at) * u_scale;
+    let v = load_x(at + p.width) * v_scale;
+    store_y(at, slope * u_scale * (v - cosine * u));
+    store_y(at + p.width, slope * v_scale * (u - cosine * v));
   }
 #else
   if thread == 0u { y[pair] = p.weight * select(max(cosine, 0.0), 1.0 - cosine, agrees); }

@@ -2,10 +2,14 @@
 //
 //   m += (1 - β₁)(g - m)      v += (1 - β₂)(g² - v)      w = w (1 - lr · decay) - lr · m̂ / (√v̂ + eps)
 
-#let [READ, WRITTEN] = [{ grad }, { weight, moment1, moment2, half }]
-#include "common/map"
+#include "common/elementwise"
 #include "optim/state"
 
+@tensor grad;
+@tensor(read_write) weight;
+@tensor(read_write) moment1;
+@tensor(read_write) moment2;
+@tensor(read_write) half;
 @bind var<storage> state: State;
 @param lr: f32;
 @param shrink: f32;
@@ -24,7 +28,6 @@ fn apply(i: u32) {
   let skipped = state.skipped != 0.0;
   store_moment1(i, select(m, old_m, skipped));
   store_moment2(i, select(v, old_v, skipped));
-#for name in half ? ['weight', 'half'] : ['weight']
-  store_{{name}}(i, select(w, old_w, skipped));
-#end
+  store_weight(i, select(w, old_w, skipped));
+  store_half(i, select(w, old_w, skipped));
 }

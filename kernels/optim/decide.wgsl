@@ -14,7 +14,7 @@
 
 fn run(group: u32, thread: u32) {
   var mine = 0.0;
-  for (var i = thread; i < p.width; i += {{THREADS}}u) { mine += partials[i]; }
+  for (var i = thread; i < p.width; i += THREADS) { mine += partials[i]; }
   let squares = row_sum(mine, thread);
   if thread != 0u { return; }
 

@@ -13,7 +13,7 @@ fn run(group: u32, thread: u32) {
   let unscale = 1.0 / state.loss_scale;
   var squares = Vec();
   var highest = Index();
-  for (var i = group * p.width + thread; i < min((group + 1u) * p.width, p.count); i += {{THREADS}}u) {
+  for (var i = group * p.width + thread; i < min((group + 1u) * p.width, p.count); i += THREADS) {
     let value = grad[i];
     highest = max(highest, bitcast<Index>(value) & Index(0x7fffffff));
     squares = fma(value * unscale, value * unscale, squares);

@@ -3,50 +3,50 @@
 //
 // A workgroup takes COLUMNS vectors of every row. COLUMN_LANES invocations share each, and add up in a fixed order.
 
-#let THREADS = COLUMNS * COLUMN_LANES
-#let outputs = x ? ['sums', 'weighted'] : ['sums']
 #include "common/vector"
 #include "common/entry"
 
-@bind var<storage> dy: array<{{vec(dy)}}>;
-#if x
-@bind var<storage> x: array<{{vec(x)}}>;
-@bind var<storage> stats: array<vec2f>;
-#end
-#for name in outputs
-@bind var<storage, read_write> {{name}}: array<Vec>;
-@param accumulate_{{name}}: u32;
-#if COLUMN_LANES > 1
-var<workgroup> partial_{{name}}: array<Vec, {{THREADS}}>;
-#end
-#end
+@tensor dy;
+@tensor x;
+@tensor(read_write) sums;
+@tensor(read_write) weighted;
+@param accumulate_sums: u32;
+@param accumulate_weighted: u32;
 @param rows: u32;
 @param width: u32;
+#if x
+@bind var<storage> stats: array<vec2f>;
+#else
+var<private> stats: array<vec2f, 1>;
+#end
+
+const COLUMNS = THREADS / COLUMN_LANES;
+
+var<workgroup> partial_sums: array<Vec, THREADS>;
+var<workgroup> partial_weighted: array<Vec, THREADS>;
 
 fn run(group: u32, thread: u32) {
-  let column = group * {{COLUMNS}}u + thread % {{COLUMNS}}u;
+  let column = group * COLUMNS + thread % COLUMNS;
   let inside = column < p.width;
   var my_sums = Vec();
   var my_weighted = Vec();
-  for (var row = thread / {{COLUMNS}}u; row < p.rows && inside; row += {{COLUMN_LANES}}u) {
-    let value = Vec(dy[row * p.width + column]);
+  for (var row = thread / COLUMNS; row < p.rows && inside; row += COLUMN_LANES) {
+    let value = load_dy(row * p.width + column);
     my_sums += value;
-#if x
-    my_weighted += value * (Vec(x[row * p.width + column]) - stats[row].x) * stats[row].y;
-#end
+    if has_x { my_weighted += value * (load_x(row * p.width + column) - stats[row].x) * stats[row].y; }
   }
-#if COLUMN_LANES > 1
-#for name in outputs
-  partial_{{name}}[thread] = my_{{name}};
-#end
-  workgroupBarrier();
-#end
-  if thread >= {{COLUMNS}}u || !inside { return; }
-#for name in outputs
-#for lane in COLUMN_LANES - 1
-  my_{{name}} += partial_{{name}}[thread + {{(lane + 1) * COLUMNS}}u];
-#end
-  if p.accumulate_{{name}} != 0u { my_{{name}} += {{name}}[column]; }
-  {{name}}[column] = my_{{name}};
-#end
+  if COLUMN_LANES > 1 {
+    partial_sums[thread] = my_sums;
+    if has_x { partial_weighted[thread] = my_weighted; }
+    workgroupBarrier();
+  }
+  if thread >= COLUMNS || !inside { return; }
+  for (var lane = 1u; lane < COLUMN_LANES; lane++) {
+    my_sums += partial_sums[thread + lane * COLUMNS];
+    if has_x { my_weighted += partial_weighted[thread + lane * COLUMNS]; }
+  }
+  if p.accumulate_sums != 0u { my_sums += load_sums(column); }
+  if p.accumulate_weighted != 0u { my_weighted += load_weighted(column); }
+  store_sums(column, my_sums);
+  store_weighted(column, my_weighted);
 }

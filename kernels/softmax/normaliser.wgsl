@@ -2,7 +2,7 @@
 
 #include "common/rowwise"
 
-@bind var<storage> x: array<{{vec(x)}}>;
+@tensor x;
 
 struct Normaliser { peak: f32, sum: f32 }
 
@@ -12,14 +12,14 @@ fn merged(a: Normaliser, b: Normaliser) -> Normaliser {
 }
 
 // Sums are taken in runs. Added one by one to a sum near 1, a vocabulary's many tiny terms would round away.
-const RUN = {{32 * THREADS}}u;
+const RUN = 32 * THREADS;
 
 fn normaliser_of(row: u32, thread: u32) -> Normaliser {
   var mine = Normaliser(-3e38, 0.0);
   for (var first = thread; first < p.width; first += RUN) {
     var part = Normaliser(-3e38, 0.0);
-    for (var i = first; i < min(first + RUN, p.width); i += {{THREADS}}u) {
-      let value = Vec(x[row * p.width + i]);
+    for (var i = first; i < min(first + RUN, p.width); i += THREADS) {
+      let value = load_x(row * p.width + i);
       let peak = max(part.peak, largest(value));
       part = Normaliser(peak, fma(part.sum, exp(part.peak - peak), total(exp(value - peak))));
     }

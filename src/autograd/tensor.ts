@@ -4,7 +4,6 @@ import { Float16Array } from '@petamoriken/float16';
 import { COUNT, check, INDEX, instanceOf, listOf, oneOf, rule } from '../arguments';
 import { DEVICE, type Device } from '../gpu/device';
 import type { Block } from '../gpu/memory';
-import type { Allocation } from '../gpu/pool';
 import { product, roundUp } from '../numbers';
 
 export type DType = 'f32' | 'f16' | 'u32';
@@ -20,9 +19,6 @@ export const bytesOf = (dtype: DType): number => (dtype === 'f16' ? 2 : 4);
 
 export const formatShape = (shape: Shape): string => `[${shape.join(', ')}]`;
 
-/** A matrix as one of matmul's variants lays it out. */
-export type Packed = Tensor | Allocation<GPUTexture>;
-
 export class Tensor {
   readonly size: number;
   readonly bytes: number;
@@ -35,8 +31,6 @@ export class Tensor {
   hasGrad = false;
   /** Under mixed precision, the f16 copy of a weight that products read. */
   half: Tensor | undefined;
-  /** While a weight is holding still, the forms that products have packed it into. */
-  packed: Map<string, Packed> | undefined;
 
   constructor(
     readonly device: Device,

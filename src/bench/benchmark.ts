@@ -1,7 +1,7 @@
 // What `bench` runs, and the report that it makes.
 
 import { InputError } from '../errors';
-import type { MatmulVariant } from '../gpu/choice';
+import { variantNamed, variants } from '../gpu/choice';
 import type { Device, Precision } from '../gpu/device';
 import type { Sample } from '../gpu/profiler';
 import type { Ceilings } from './ceilings';
@@ -95,11 +95,11 @@ export function matchBenchmarks(
 }
 
 /** Makes every matmul take `variant`, if there is one. Returns the precision to run in. */
-export function useVariant(device: Device, variant?: MatmulVariant, precision: Precision | 'auto' = 'auto'): Precision {
+export function useVariant(device: Device, variant?: string, precision: Precision | 'auto' = 'auto'): Precision {
   if (variant && !device.kernels.tiles[variant])
     throw new InputError(`The ${variant} variant is not available on ${device.name}.`);
-  if (variant === 'tensor' && precision === 'f32')
-    throw new InputError('The tensor variant takes f16. Leave out --precision f32.');
+  if (variant && variantNamed(variant).tensorCores && precision === 'f32')
+    throw new InputError(`The ${variant} variant takes f16. Leave out --precision f32.`);
   if (variant) {
     const products = Object.entries(device.kernels.products).filter(([, { matmul }]) => matmul === variant);
     device.kernels = { ...device.kernels, matmul: variant, products: Object.fromEntries(products) };
@@ -109,7 +109,7 @@ export function useVariant(device: Device, variant?: MatmulVariant, precision: P
 
 export function resultOf(measured: Measured, precision: Precision, ceilings: Ceilings): Result {
   const { name, shape, variant, ...figures } = measured;
-  const compute = (variant === 'tensor' && ceilings.tensorGflops) || ceilings.gflops;
+  const compute = (variants.get(variant)?.tensorCores && ceilings.tensorGflops) || ceilings.gflops;
   const shares = { computeShare: figures.gflops / compute, copyShare: figures.gbps / ceilings.gbps };
   return { name, shape, precision, variant, ...figures, ...shares };
 }

@@ -22,7 +22,7 @@ export interface Case {
   times?(vector: Float32Array, ...inputs: Float32Array[]): Float64Array;
   /** For an op that has no gradient. */
   forwardOnly?: boolean;
-  /** Only the kernels whose names start with this are timed. */
+  /** Only the kernels whose names hold this are timed. */
   timed?: string;
   /** For a case whose inputs are themselves this imprecise. */
   tolerance?: number;

@@ -1,7 +1,7 @@
 // The most that an adapter computes and copies, measured, for benchmarks to be shares of.
 
 import { type Tensor, tensor } from '../autograd/tensor';
-import type { Tiles } from '../gpu/choice';
+import { type Tile, variantNamed } from '../gpu/choice';
 import type { Device } from '../gpu/device';
 import type { Settings } from '../gpu/template';
 import { Random } from '../nn/random';
@@ -34,7 +34,7 @@ function multiplyAdds(y: Tensor, settings: Settings, flopsPerStep: number): Prom
   return peak(device, 'gflops', () => launch(device, 'bench/ceiling', groups, options));
 }
 
-function matrixMultiplyAdds(y: Tensor, tile: NonNullable<Tiles['tensor']>): Promise<number> {
+function matrixMultiplyAdds(y: Tensor, tile: Tile): Promise<number> {
   // Dawn wants a workgroup with matrices to hold a whole number of the widest subgroups, whatever size is pinned.
   const THREADS = Math.max(tile.LANES, y.device.adapter.info.subgroupMaxSize ?? 0);
   const flopsPerStep = 2 * tile.FRAGMENT_M * tile.FRAGMENT_N * tile.FRAGMENT_K * (THREADS / tile.LANES);
@@ -55,8 +55,9 @@ export async function measureCeilings(device: Device): Promise<Ceilings> {
     const copied = (2 * x.bytes) / (await fastestWallMs(device, copy)) / 1e6;
     const gbps = Math.max(copied, await peak(device, 'gbps', () => combineInto(y, x)));
     const gflops = await multiplyAdds(y, { THREADS: 256 }, 2 * 256);
-    if (matmul !== 'tensor' || !tiles.tensor) return { gflops, gbps };
-    return { gflops, tensorGflops: await matrixMultiplyAdds(y, tiles.tensor), gbps };
+    const tile = variantNamed(matmul).tensorCores && tiles[matmul];
+    if (!tile) return { gflops, gbps };
+    return { gflops, tensorGflops: await matrixMultiplyAdds(y, tile), gbps };
   } finally {
     x.dispose();
     y.dispose();

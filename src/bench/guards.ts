@@ -17,23 +17,11 @@ export async function withGuards<Result>(
   work: () => Result,
   what = 'A kernel',
 ): Promise<Awaited<Result>> {
-  const { pool, stream, strips } = device;
-  const [{ take, give }, { scratch }] = [pool, strips];
+  const { pool, stream } = device;
+  const { take, give } = pool;
   const taken: { allocation: Allocation; end: number }[] = [];
   const given: Allocation[] = [];
-  // The register kernel's textures keep whatever the last product left there.
-  strips.scratch = (...wanted) => {
-    const texture = scratch.call(strips, ...wanted);
-    const { width, height, depthOrArrayLayers } = texture.handle;
-    stream.flush();
-    const layout = { bytesPerRow: 16 * width, rowsPerImage: height };
-    device.gpu.queue.writeTexture({ texture: texture.handle }, poison(texture.bytes), layout, [
-      width,
-      height,
-      depthOrArrayLayers,
-    ]);
-    return texture;
-  };
+  pool.poison = POISON;
   pool.take = (bytes) => {
     const allocation = take.call(pool, bytes + GUARD_BYTES);
     const end = roundUp(bytes, 4);
@@ -51,8 +39,7 @@ export async function withGuards<Result>(
       throw new RunError(`${what} wrote past the end of a tensor.`);
     return result;
   } finally {
-    Object.assign(pool, { take, give });
-    strips.scratch = scratch;
+    Object.assign(pool, { take, give, poison: undefined });
     for (const allocation of given) pool.give(allocation);
   }
 }

@@ -3,8 +3,8 @@
 import type { Device } from '../gpu/device';
 import { product } from '../numbers';
 import { MAX_TAGS } from '../ops/crf';
-import { choiceFor } from '../ops/gemm/gemm';
-import { FORMS, type Form } from '../ops/matmul';
+import { choiceFor } from '../ops/matmul/gemm';
+import { FORMS, type Form } from '../ops/matmul/matmul';
 import type { Benchmark, Context } from './benchmark';
 import type { Case } from './case';
 import { adamwCase } from './cases/adamw';

@@ -23,7 +23,7 @@ export interface Timing {
 }
 
 /** These move an operand about for a product. Their time counts, but their work is none that was asked for. */
-const OVERHEAD = /^matmul\/(copy|pack|panel-pack|join)$/;
+const OVERHEAD = /\/(copy|(\w+-)?pack|join)$/;
 
 export const withoutOverhead = (samples: Sample[]): Sample[] => samples.filter(({ kernel }) => !OVERHEAD.test(kernel));
 
@@ -92,7 +92,7 @@ async function passesOf(
   values: Float32Array[],
   { precision, random, limitMs }: BenchOptions & { precision: Precision; random: Random },
 ): Promise<Sample[][][]> {
-  const timed = (run: Sample[]) => run.filter(({ kernel }) => kernel.startsWith(one.timed ?? ''));
+  const timed = (run: Sample[]) => run.filter(({ kernel }) => kernel.includes(one.timed ?? ''));
   const inputs = uploadInputs(device, one, values, precision);
   const held = [...inputs];
   try {

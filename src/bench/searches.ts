@@ -1,9 +1,10 @@
 // What `tune` tries: the candidates for each kernel choice, and the cases that judge them.
 
 import { isCpu } from '../gpu/adapter';
-import { chooseKernels, type KernelChoice, productClass, type Tiles, VARIANTS } from '../gpu/choice';
+import { chooseKernels, type KernelChoice, matmulClass, type Variant, variants } from '../gpu/choice';
 import type { Device, Precision } from '../gpu/device';
-import { FORMS } from '../ops/matmul';
+import { FORMS } from '../ops/matmul/matmul';
+import { matmulVariant, tilesOf } from '../ops/matmul/variant';
 import type { Case } from './case';
 import { adamwCase } from './cases/adamw';
 import { attentionCase } from './cases/attention';
@@ -25,75 +26,32 @@ export interface Search {
   keep(best: KernelChoice, tuned: KernelChoice): Change;
 }
 
-const named = (keys: string, rows: number[][]) =>
-  rows.map((row) => Object.fromEntries(keys.split(' ').map((key, i) => [key, row[i]])));
-
-const TILES: Record<keyof Tiles, Record<string, number>[]> = {
-  panel: named('ROWS VECTORS SUBGROUPS DEPTH', [
-    [6, 2, 4, 128],
-    [6, 4, 2, 128],
-    [6, 2, 4, 256],
-    [6, 4, 2, 256],
-  ]),
-  register: named('GROUPS B_VECTORS', [
-    [8, 8],
-    [16, 8],
-    [24, 8],
-    [16, 4],
-  ]),
-  tiled: named('TILE_M TILE_N TILE_K QUADS_M QUADS_N', [
-    [128, 128, 8, 2, 2],
-    [128, 128, 16, 2, 2],
-    [128, 64, 16, 2, 1],
-    [128, 64, 16, 2, 2],
-    [128, 64, 32, 2, 1],
-    [64, 64, 16, 1, 1],
-    [64, 64, 16, 2, 1],
-    [64, 64, 32, 1, 1],
-    [32, 64, 32, 1, 1],
-    [32, 32, 32, 1, 1],
-  ]),
-  tensor: named('FRAGMENTS_M FRAGMENTS_N FRAGMENTS_K SUBGROUPS_M SUBGROUPS_N', [
-    [4, 4, 2, 2, 2],
-    [4, 2, 2, 2, 4],
-    [2, 4, 2, 4, 2],
-    [4, 2, 2, 2, 2],
-    [4, 2, 4, 2, 2],
-    [2, 2, 2, 2, 2],
-    [2, 2, 4, 2, 2],
-    [2, 2, 4, 4, 2],
-    [1, 2, 4, 2, 2],
-  ]),
-};
-
 function productSearches(device: Device, precision: Precision): Search[] {
   const { matmul: usual } = device.kernels;
-  // Tensor cores take f16 and have had their trial. The panel and register kernels are for CPU drivers.
-  const suits = {
-    panel: isCpu(device.adapter),
-    register: isCpu(device.adapter),
-    tiled: true,
-    tensor: usual === 'tensor' && precision === 'f16',
-  };
-  const variants = VARIANTS.filter((variant) => suits[variant] && device.kernels.tiles[variant]);
+  const suits = ({ name, forCpu, tensorCores }: Variant) =>
+    device.kernels.tiles[name] &&
+    (!forCpu || isCpu(device.adapter)) &&
+    (!tensorCores || (name === usual && precision === 'f16'));
+  const names = [...variants.values()].filter(suits).map(({ name }) => name);
   const stages: Search['stages'] = [
-    () => variants.map((matmul) => ({ matmul })),
+    () => names.map((matmul) => ({ matmul })),
     // The usual variant may have lost only by its tile.
     ({ matmul: leader, tiles }) =>
-      variants
+      names
         .filter((matmul) => matmul === leader || matmul === usual)
         .flatMap((matmul) =>
-          TILES[matmul].map((tile) => ({ matmul, tiles: { ...tiles, [matmul]: { ...tiles[matmul], ...tile } } })),
+          matmulVariant(matmul).tuning.map((tile) => ({
+            matmul,
+            tiles: { ...tiles, [matmul]: { ...tiles[matmul], ...tile } },
+          })),
         ),
-    ({ matmul }) =>
-      matmul === 'panel' || matmul === 'register' ? [] : [1, 64, 128, 256, 512].map((busyGroups) => ({ busyGroups })),
+    // Splitting K keeps a GPU busy.
+    ({ matmul }) => (matmulVariant(matmul).forCpu ? [] : [1, 64, 128, 256, 512].map((busyGroups) => ({ busyGroups }))),
   ];
   return FORMS.flatMap((form) => {
     const shapes: ProductShape[] = [...(form === 'tn' ? [] : [[32, 3072, 768] as const]), ...modelShapes(form)];
     // The first shape of each class stands for it.
-    const classes = new Map(
-      shapes.reverse().map((shape) => [productClass(form, precision, shape[0], shape[1]), shape]),
-    );
+    const classes = new Map(shapes.reverse().map((shape) => [matmulClass(form, precision, shape[0], shape[1]), shape]));
     return [...classes].map(([name, shape]) => ({
       name: `matmul.${name}`,
       precision,
@@ -142,11 +100,9 @@ export function searchesFor(device: Device): Search[] {
     search(
       'elementwise',
       [geluCase([65, 64], 'gelu')],
-      // Beside the panel product, GELU and AdamW have sizes of their own.
-      device.kernels.matmul === 'panel'
-        ? [addCase([1100, 3072])]
-        : [geluCase([1100, 3072], 'gelu'), adamwCase([3072, 3072])],
-      named('threads items', sizes),
+      // On a CPU driver, GELU and AdamW may have sizes of their own.
+      isCpu(device.adapter) ? [addCase([1100, 3072])] : [geluCase([1100, 3072], 'gelu'), adamwCase([3072, 3072])],
+      tilesOf('threads items', sizes),
     ),
     search(
       'columns',

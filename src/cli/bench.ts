@@ -6,7 +6,7 @@ import { compareResult, EarlierReport } from '../bench/compare';
 import { drawRoofline } from '../bench/roofline';
 import { InputError } from '../errors';
 import { readJson } from '../formats/files';
-import { type MatmulVariant, VARIANTS } from '../gpu/choice';
+import { variants } from '../gpu/choice';
 import type { Precision } from '../gpu/device';
 import { benchmarkGroups } from '../node/benchmarks';
 import { openFile, writeAtomically } from '../node/disk';
@@ -20,7 +20,7 @@ interface Options extends AdapterOptions {
   precision?: Precision | 'auto';
   shape?: number[];
   layers?: number;
-  variant?: MatmulVariant;
+  variant?: string;
   compare?: string;
   roofline?: string;
   wgsl?: string;
@@ -116,7 +116,9 @@ export const benchCommand = new Command('bench')
   .addOption(shapeOption())
   .option('--layers <count>', 'shorten the whole models', wholeNumber('--layers', 1, 48))
   .addOption(
-    new Option('--variant <name>', "matmul's kernel; by default, the one that training would use").choices(VARIANTS),
+    new Option('--variant <name>', "matmul's kernel; by default, the one that training would use").choices([
+      ...variants.keys(),
+    ]),
   )
   .addOption(deviceOption())
   .addOption(emulateOption())

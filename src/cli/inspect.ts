@@ -5,6 +5,7 @@ import { matchBenchmarks } from '../bench/benchmark';
 import type { Selection } from '../bench/inspect/subjects';
 import { TARGETS, type TargetName } from '../bench/inspect/targets';
 import { InputError } from '../errors';
+import { variants } from '../gpu/choice';
 import type { Settings } from '../gpu/template';
 import { benchmarkGroups } from '../node/benchmarks';
 import { writeAtomically } from '../node/disk';
@@ -125,7 +126,11 @@ export const inspectCommand = new Command('inspect')
   .option('--target <name>', targets.join(', '), targetNamed, 'sm89')
   .addOption(shapeOption())
   .addOption(new Option('--precision <type>', 'by default f32, and f16 on tensor cores').choices(['f32', 'f16']))
-  .addOption(new Option('--variant <name>', "matmul's kernel").choices(['tiled', 'tensor']))
+  .addOption(
+    new Option('--variant <name>', "matmul's kernel").choices(
+      [...variants.values()].flatMap(({ name, forCpu }) => (forCpu ? [] : name)),
+    ),
+  )
   .addOption(setOption('a setting of a template'))
   .addOption(new Option('--check', 'only see that everything compiles, which is faster').conflicts(['isa', 'json']))
   .option('--isa <folder>', "write each pipeline's machine code")

@@ -5,7 +5,7 @@ import { check, checkOptions, FUNCTION, having, instanceOf, listOf, oneOf, TEXT 
 import { InputError, RunError } from '../errors';
 import { roundUp } from '../numbers';
 import { type Capabilities, isCpu, pinnedSubgroupSize, SUBGROUP_MATRIX, SUBGROUP_SIZE_CONTROL } from './adapter';
-import { chooseKernels, type KernelChoice } from './choice';
+import { chooseKernels, type KernelChoice, variantNamed } from './choice';
 import { type Emulation, emulate } from './emulate/emulate';
 import { EMULATED, type Emulated } from './emulate/gpus';
 import { Memory } from './memory';
@@ -13,7 +13,6 @@ import { type Pipeline, Pipelines } from './pipelines';
 import { OUT_OF_MEMORY, Pool } from './pool';
 import type { Profiler } from './profiler';
 import { type Groups, type Params, type Resource, Stream } from './stream';
-import { Strips } from './strips';
 
 export type Precision = 'f32' | 'f16';
 export const PRECISION = oneOf(['f32', 'f16']);
@@ -61,7 +60,6 @@ const LIMITS = [
   'maxStorageBufferBindingSize',
   'maxStorageBuffersPerShaderStage',
   'maxComputeWorkgroupStorageSize',
-  'maxTextureDimension2D',
   'minStorageBufferOffsetAlignment',
 ] as const;
 const ERROR_FILTERS: GPUErrorFilter[] = ['out-of-memory', 'internal', 'validation'];
@@ -79,7 +77,6 @@ export class Device {
   readonly memory: Memory;
   readonly stream: Stream;
   readonly pipelines: Pipelines;
-  readonly strips: Strips;
   /** A binding's offset is a multiple of this. */
   readonly alignment: number;
   /** The most bytes that the adapter allows in one binding. */
@@ -136,7 +133,6 @@ export class Device {
       subgroupSize: pinnedSubgroupSize(this.adapter),
       translate: host.translate ?? emulation?.translate,
     });
-    this.strips = new Strips(gpu, this.pool, this.stream);
     gpu.lost.then(({ message }) => {
       this.lost = true;
       this.fail(
@@ -151,7 +147,7 @@ export class Device {
 
   /** `auto` means f16 only where that is faster, which is on tensor cores. */
   resolve(precision: Precision | 'auto'): Precision {
-    if (precision === 'auto') return this.kernels.matmul === 'tensor' ? 'f16' : 'f32';
+    if (precision === 'auto') return variantNamed(this.kernels.matmul).tensorCores ? 'f16' : 'f32';
     check('Device', 'the precision', precision, oneOf(['auto', 'f32', 'f16']));
     if (!this.supports(precision)) throw new InputError(`${this.name} has no f16 arithmetic. Use --precision f32.`);
     return precision;
@@ -174,14 +170,6 @@ export class Device {
       params,
       this.profiler?.next(pipeline.kernel, work(), pipeline.id),
     );
-  }
-
-  /** Records commands other than dispatches, so that the profiler sees them. For CPU drivers: Metal times no empty pass. */
-  timed(name: string, work: Work, record: () => void): void {
-    const writes = this.profiler?.next(name, work);
-    if (writes) this.stream.mark({ ...writes, endOfPassWriteIndex: undefined });
-    record();
-    if (writes) this.stream.mark({ ...writes, beginningOfPassWriteIndex: undefined });
   }
 
   /** The copy is queued at the call, so the source may be released or overwritten before the promise settles. */

@@ -9,7 +9,7 @@ import { arrayElement, type Element, rewriteHalfConversions, vectorType } from '
 export interface Linked {
   code: string;
   /** From binding 1 on. Binding 0 holds the parameters. */
-  bindings: { name: string; writes: boolean; texture: boolean; element?: Element }[];
+  bindings: { name: string; writes: boolean; buffer: boolean; element?: Element }[];
   /** In the order of their struct, which has vectors first so that it needs no padding. */
   params: { name: string; type: 'u32' | 'f32' | 'vec4u' | 'vec4f' }[];
 }
@@ -53,7 +53,7 @@ export function link(lines: Line[], subgroupSize?: number): Linked {
     }
     const name = /^\s*@bind var(?:<.+?>)? (\w+):/.exec(code)?.[1];
     if (!name) return code;
-    const binding = bindings.push({ name, writes: code.includes('write>'), texture: code.includes('texture_storage') });
+    const binding = bindings.push({ name, writes: code.includes('write>'), buffer: code.includes('var<') });
     return code.replace('@bind', `@group(0) @binding(${binding})`);
   });
   let body = linked.join('\n');

@@ -3,6 +3,7 @@
 import sources from 'versus:kernels';
 import { check, TEXT } from '../arguments';
 import { RunError } from '../errors';
+import { declare } from './declare';
 import { type Linked, link } from './link';
 import { expand, type Line, type Settings } from './template';
 
@@ -23,6 +24,7 @@ export interface Linker {
   translate?(code: string): string;
 }
 
+type Others = Record<string, { layout: Partial<GPUBindGroupLayoutEntry> }>;
 type Typed = Record<string, { dtype: string } | undefined>;
 
 /** Room for one dispatch's parameters, and the largest offset alignment that WebGPU allows an adapter to ask for. */
@@ -40,12 +42,6 @@ export function defineKernel(name: string, source: string): string {
     throw new RangeError(`There is already another kernel named ${name}`);
   defined[name] = source;
   return name;
-}
-
-function layoutOf({ texture, writes }: Linked['bindings'][number]): Partial<GPUBindGroupLayoutEntry> {
-  if (!texture) return { buffer: { type: writes ? 'storage' : 'read-only-storage' } };
-  const access = writes ? 'write-only' : 'read-only';
-  return { storageTexture: { format: 'rgba32float', viewDimension: '2d-array', access } };
 }
 
 /** A kernel would read another type's bits as its own. Only `vec4u`, the widest load, stands for any 16 bytes. */
@@ -91,12 +87,12 @@ export class Pipelines {
   }
 
   /** The name of each binding in `typed` is a setting too: its type. */
-  get(kernel: string, settings: Settings, typed: Typed): Pipeline {
+  get(kernel: string, settings: Settings, typed: Typed, others: Others = {}): Pipeline {
     let branch = descend(this.root, kernel);
     for (const name in settings)
       if (settings[name] !== undefined) branch = descend(descend(branch, name), settings[name]);
     for (const name in typed) if (typed[name]) branch = descend(descend(branch, name), typed[name].dtype);
-    branch.pipeline ??= this.compile(kernel, settings, typed);
+    branch.pipeline ??= this.compile(kernel, settings, typed, others);
     return branch.pipeline;
   }
 
@@ -107,21 +103,23 @@ export class Pipelines {
     return lines ? locate(message, lines) : message;
   }
 
-  private compile(kernel: string, given: Settings, typed: Typed): Pipeline {
+  private compile(kernel: string, given: Settings, typed: Typed, others: Others): Pipeline {
     const { subgroupSize, translate } = this.linker;
     const types = Object.entries(typed).map(([name, value]) => [name, value?.dtype]);
     const settings = { ...given, ...Object.fromEntries(types) };
     const id = this.compiled.length;
     const label = `${kernel} #${id}`;
-    const lines = expand({ ...sources, ...defined }, kernel, settings);
+    const lines = declare(expand({ ...sources, ...defined }, kernel, settings), settings);
     const linked = link(lines, subgroupSize);
     assertTypes(kernel, linked, typed);
-    const buffers = linked.bindings.filter(({ texture }) => !texture).length;
+    const buffers = linked.bindings.filter(({ buffer }) => buffer).length;
     const most = this.gpu.limits.maxStorageBuffersPerShaderStage;
     if (buffers > most)
       throw new RunError(`${kernel} binds ${buffers} storage buffers, and this adapter allows ${most}.`);
 
     const code = translate?.(linked.code) ?? linked.code;
+    const layoutOf = ({ name, buffer, writes }: Linked['bindings'][number]): Partial<GPUBindGroupLayoutEntry> =>
+      buffer ? { buffer: { type: writes ? 'storage' : 'read-only-storage' } } : others[name]?.layout;
     const entries = [{ buffer: { hasDynamicOffset: true } }, ...linked.bindings.map(layoutOf)].map(
       (entry, binding) => ({
         binding,

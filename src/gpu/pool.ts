@@ -5,7 +5,7 @@ import { RunError } from '../errors';
 
 export const OUT_OF_MEMORY = 'The GPU is out of memory. Lower --max-tokens, or use a smaller model.';
 
-/** A buffer or a texture, with what the stream needs to know about it. */
+/** A buffer or other device memory, with what the stream needs to know about it. */
 export interface Allocation<Handle = GPUBuffer> {
   readonly id: number;
   readonly handle: Handle;
@@ -30,6 +30,8 @@ export class Pool {
   bytes = 0;
   peakBytes = 0;
   readonly maxBufferSize: number;
+  /** While kernels are being checked, the word to fill scratch memory with. */
+  poison: number | undefined;
   private created = 0;
   private round = 0;
   /** Sorted by size, then by age. */
@@ -69,7 +71,7 @@ export class Pool {
     return { id: this.created++, handle, bytes, lastSubmit: -1 };
   }
 
-  destroy(allocation: Allocation<GPUBuffer | GPUTexture>): void {
+  destroy(allocation: Allocation<{ destroy(): void }>): void {
     this.retire();
     allocation.handle.destroy();
     this.bytes -= allocation.bytes;

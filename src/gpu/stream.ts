@@ -5,7 +5,14 @@ import { ceilDiv, product } from '../numbers';
 import { PARAM_BYTES, type Pipeline } from './pipelines';
 import type { Allocation } from './pool';
 
-export type Resource = { buffer: Allocation; offset: number; size: number } | { texture: Allocation<GPUTexture> };
+/** Something to bind that is no buffer. `id` is from the pool. */
+export interface OtherResource {
+  id: number;
+  layout: Partial<GPUBindGroupLayoutEntry>;
+  view(): GPUBindingResource;
+}
+
+export type Resource = { buffer: Allocation; offset: number; size: number } | OtherResource;
 
 /** A number of workgroups, which may be folded into a grid with a few to spare, or an exact grid. */
 export type Groups = number | readonly [x: number, y: number, z: number];
@@ -92,11 +99,6 @@ export class Stream {
     return this.encoder;
   }
 
-  /** An empty pass, for its timestamps. */
-  mark(timestampWrites: GPUComputePassTimestampWrites): void {
-    this.commands().beginComputePass({ timestampWrites }).end();
-  }
-
   write(target: Allocation, offset: number, data: ArrayBufferView): void {
     // A queue write overtakes commands that are recorded but not yet submitted.
     if (target.lastSubmit === this.submits) this.flush();
@@ -128,7 +130,7 @@ export class Stream {
   private bindGroup(pipeline: Pipeline, resources: Resource[]): GPUBindGroup {
     let key = `${pipeline.id}`;
     for (const resource of resources) {
-      if ('texture' in resource) key += ` ${resource.texture.id}`;
+      if ('view' in resource) key += ` ${resource.id}`;
       else {
         key += ` ${resource.buffer.id}+${resource.offset}+${resource.size}`;
         resource.buffer.lastSubmit = this.submits;
@@ -137,9 +139,7 @@ export class Stream {
     const cached = this.bindGroups.get(key);
     if (cached) return cached;
     const bound = resources.map((resource) =>
-      'texture' in resource
-        ? resource.texture.handle.createView({ dimension: '2d-array' })
-        : { ...resource, buffer: resource.buffer.handle },
+      'view' in resource ? resource.view() : { ...resource, buffer: resource.buffer.handle },
     );
     const entries = [{ buffer: this.params, size: PARAM_BYTES }, ...bound].map((resource, binding) => ({
       binding,

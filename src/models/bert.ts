@@ -8,7 +8,7 @@ import { joined, range } from '../numbers';
 import { attention, packSequences, type Sequences } from '../ops/attention';
 import { dropout } from '../ops/combine';
 import { embedding, selectRows } from '../ops/embedding';
-import { matmul } from '../ops/matmul';
+import { matmul } from '../ops/matmul/matmul';
 import { type Block, throughBlocks } from './blocks';
 import { activation, assertTied, layerCount, noPrunedHeads, only, rate, size } from './config';
 import type { Architecture, Body, Model } from './model';

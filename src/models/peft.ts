@@ -9,8 +9,8 @@ import { readPytorch } from '../formats/pytorch';
 import { readSafetensors } from '../formats/safetensors';
 import type { StoredTensor, TensorFile } from '../formats/stored';
 import { scale } from '../ops/core/elementwise';
-import { gemm } from '../ops/gemm/gemm';
 import { sameShape } from '../ops/launch';
+import { gemm } from '../ops/matmul/gemm';
 import { unset } from './config';
 import { type Architecture, byPlainName, plainName } from './model';
 

@@ -9,7 +9,7 @@ import { attention, packSequences, type Sequences } from '../ops/attention';
 import { cast, dropout } from '../ops/combine';
 import { reshape, transpose } from '../ops/core/movement';
 import { embedding, selectRows } from '../ops/embedding';
-import { matmul } from '../ops/matmul';
+import { matmul } from '../ops/matmul/matmul';
 import { type Block, throughBlocks } from './blocks';
 import { activation, assertTied, layerCount, noPrunedHeads, only, rate, size, withAliases } from './config';
 import type { Architecture, Body, Model } from './model';

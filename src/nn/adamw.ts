@@ -5,7 +5,7 @@ import { scope } from '../autograd/tape';
 import { empty, type Tensor, tensor } from '../autograd/tensor';
 import type { Device } from '../gpu/device';
 import { ceilDiv, offsetsOf } from '../numbers';
-import { launch, launchMap, rowSettings, spansOf, vectorFor } from '../ops/launch';
+import { launch, launchElements, rowSettings, spansOf, vectorFor } from '../ops/launch';
 import { type Arena, PARAMETERS, type Parameters, sliceOf } from './parameters';
 
 export interface AdamWOptions {
@@ -118,7 +118,11 @@ export class AdamW {
     });
     for (const [{ weight, half, decays }, group] of this.groups) {
       const params = { ...rates, lr, eps, shrink: decays ? 1 - lr * weightDecay : 1 };
-      launchMap('optim/adamw', { weight, half, ...group }, { tensors: { state }, params, flops: 12 * weight.size });
+      launchElements(
+        'optim/adamw',
+        { weight, half, ...group },
+        { tensors: { state }, params, flops: 12 * weight.size },
+      );
     }
   }
 

@@ -3,7 +3,7 @@
 import { BOOLEAN, COUNT, check, checkOptions, NOT_NEGATIVE, oneOf, TEXT } from '../arguments';
 import type { Tensor } from '../autograd/tensor';
 import { type LayerNormOptions, layerNorm } from '../ops/layernorm';
-import { type MatmulOptions, matmul } from '../ops/matmul';
+import { type MatmulOptions, matmul } from '../ops/matmul/matmul';
 import { adapted } from './lora';
 import { PARAMETERS, type Parameters } from './parameters';
 

@@ -6,7 +6,7 @@ import { scale } from '../ops/core/elementwise';
 import { reshape } from '../ops/core/movement';
 import { embedding } from '../ops/embedding';
 import { gelu } from '../ops/gelu';
-import { matmul } from '../ops/matmul';
+import { matmul } from '../ops/matmul/matmul';
 import type { Linear } from './layers';
 import type { Parameters } from './parameters';
 

@@ -7,6 +7,7 @@ import { DEVICE, type Device, PRECISION, type Precision } from '../gpu/device';
 import type { Block } from '../gpu/memory';
 import { product, roundUp } from '../numbers';
 import { combineInto } from '../ops/combine';
+import { invalidate, prepack } from '../ops/matmul/prepack';
 import { RANDOM, type Random } from './random';
 
 /**
@@ -201,19 +202,12 @@ export class Parameters {
 
   /** Lets products keep what they derive from the weights, at the cost of a second copy on a CPU driver. */
   holdStill(): void {
-    for (const weight of this.tensors) (weight.half ?? weight).packed ??= new Map();
+    for (const weight of this.tensors) prepack(weight.half ?? weight);
   }
 
   /** Ends `holdStill`. */
   letMove(): void {
-    for (const weight of this.tensors) {
-      const operand = weight.half ?? weight;
-      for (const packed of operand.packed?.values() ?? []) {
-        if (packed instanceof Tensor) packed.dispose();
-        else this.device.pool.destroy(packed);
-      }
-      operand.packed = undefined;
-    }
+    for (const weight of this.tensors) invalidate(weight.half ?? weight);
   }
 
   dispose(): void {

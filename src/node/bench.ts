@@ -1,7 +1,7 @@
 // What the scripts in bench/ need besides the library.
 
 export { forwardProduct, modelShapes } from '../bench/cases/matmul';
-export { COMPSENT_LENGTHS, cortStep, decoding, inference, NEW_TOKENS } from '../bench/workloads';
+export { COMPSENT_LENGTHS, cortStep, decoding, gcreStep, inference, NEW_TOKENS } from '../bench/workloads';
 export { saveWeights } from '../models/checkpoint';
 export { sliceOf } from '../nn/parameters';
 export { asTyped } from '../tasks/combined';

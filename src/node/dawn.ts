@@ -1,5 +1,6 @@
 // Loads Dawn, and asks it for adapters.
 
+import '../ops/variants';
 import { RunError } from '../errors';
 import { keepDeviceMemoryOffDisk, quietly } from './native';
 

@@ -7,13 +7,13 @@ import { checkCase } from '../bench/check';
 import { fastestWallMs } from '../bench/measure';
 import { RunError } from '../errors';
 import { isCpuName } from '../gpu/adapter';
-import type { MatmulVariant } from '../gpu/choice';
+import { portableVariant, tensorCoreVariant } from '../gpu/choice';
 import { Device, type Precision } from '../gpu/device';
 import { OUT_OF_MEMORY } from '../gpu/pool';
 import { Random } from '../nn/random';
 import { largestMagnitude } from '../numbers';
 import { cast } from '../ops/combine';
-import { FORMS, type Form, matmul } from '../ops/matmul';
+import { FORMS, type Form, matmul } from '../ops/matmul/matmul';
 import { findAdapters } from './adapters';
 import { requestAdapter } from './dawn';
 import type { Verdict } from './trial';
@@ -31,14 +31,14 @@ const TOLERANCES = { f32: 1e-4, f16: 2 ** -10 };
 async function assertAgrees(device: Device, form: Form, shape: ProductShape, dtype: Precision): Promise<void> {
   const one = forwardProduct(form, shape);
   const values = drawInputs(one, new Random('trial'), 'f16');
-  const resultOn = (variant: MatmulVariant) =>
+  const resultOn = (variant: string) =>
     scope(device, () => {
       device.kernels.matmul = variant;
       const [a, b] = uploadInputs(device, one, values, 'f16');
       return cast(matmul(a, b, { form, dtype }), 'f32').read();
     });
   // Tensor cores go first, or a kernel that wrote nothing would pass on the other's output.
-  const [got, want] = [await resultOn('tensor'), await resultOn('tiled')];
+  const [got, want] = [await resultOn(String(tensorCoreVariant(device.kernels))), await resultOn(portableVariant())];
   const error = largestMagnitude(got.map((value, i) => value - want[i]));
   if (!(error <= TOLERANCES[dtype] * largestMagnitude(want))) throw new RunError(`${one.name} is off by ${error}`);
 }
@@ -46,14 +46,16 @@ async function assertAgrees(device: Device, form: Form, shape: ProductShape, dty
 async function check(device: Device): Promise<void> {
   // Two kernels also agree on a device that computes nothing, so the portable one must match float64 first.
   await checkCase(device, forwardProduct('nt', SHAPES[0]), { sampled: true });
-  if (!device.kernels.tiles.tensor) return;
+  if (!tensorCoreVariant(device.kernels)) return;
   for (const form of FORMS)
     for (const shape of SHAPES)
       for (const dtype of ['f32', 'f16'] as const) await assertAgrees(device, form, shape, dtype);
 }
 
 async function speedupOf(device: Device): Promise<number> {
-  device.kernels.matmul = 'tensor';
+  const variant = tensorCoreVariant(device.kernels);
+  if (!variant) return 0;
+  device.kernels.matmul = variant;
   const timed = forwardProduct('nt', device.cpu ? [128, 128, 128] : [1024, 3072, 768]);
   const ms = (precision: Precision) => {
     const inputs = uploadInputs(device, timed, drawInputs(timed, new Random('trial'), precision), precision);
@@ -73,7 +75,7 @@ async function trial(name: string): Promise<Verdict> {
     if (passing) throw error;
     return { sound: false, speedup: 0, fault: error.message.split('\n')[0] };
   }
-  return { sound: true, speedup: device.kernels.tiles.tensor ? await speedupOf(device) : 0 };
+  return { sound: true, speedup: await speedupOf(device) };
 }
 
 try {

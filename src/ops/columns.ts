@@ -22,7 +22,7 @@ export function sumColumns(
   for (const span of spansOf(device, shape[0], Object.values(split))) {
     const accumulates = (target?: Target) => Boolean(target?.accumulate) || span.first > 0;
     launch(device, 'reduce/columns', ceilDiv(dy.width / VEC, COLUMNS), {
-      settings: { VEC, COLUMNS, COLUMN_LANES: columnLanes },
+      settings: { VEC, THREADS: threads, COLUMN_LANES: columnLanes },
       tensors: { sums: sums.grad, weighted: normalised?.weighted.grad, ...rowsOf(split, span) },
       shape,
       params: {

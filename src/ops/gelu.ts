@@ -2,7 +2,7 @@ import { check, oneOf } from '../arguments';
 import { record } from '../autograd/tape';
 import { FLOATS, type Tensor } from '../autograd/tensor';
 import { writeGradient } from './combine';
-import { launchMap } from './launch';
+import { launchElements } from './launch';
 
 /** `gelu` is the exact one, from erf. */
 export type Activation = 'gelu' | 'gelu_tanh';
@@ -10,7 +10,7 @@ export const ACTIVATION = oneOf(['gelu', 'gelu_tanh']);
 
 /** y = gelu(x), or with `dy`, its gradient. Off the tape. */
 export function geluInto(y: Tensor, x: Tensor, activation: Activation, dy?: Tensor): Tensor {
-  launchMap('elementwise/gelu', { x, dy, y }, { settings: { ACTIVATION: activation }, flops: 20 * x.size });
+  launchElements('elementwise/gelu', { x, dy, y }, { settings: { ACTIVATION: activation }, flops: 20 * x.size });
   return y;
 }
 

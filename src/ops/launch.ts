@@ -8,8 +8,7 @@ import { bytesOf, formatShape, SHAPE, type Shape, TENSOR, type Tensor } from '..
 import { RunError } from '../errors';
 import { DEVICE, type Device } from '../gpu/device';
 import type { Pipeline } from '../gpu/pipelines';
-import type { Allocation } from '../gpu/pool';
-import { GROUPS, type Groups, type Params, type Resource } from '../gpu/stream';
+import { GROUPS, type Groups, type OtherResource, type Params, type Resource } from '../gpu/stream';
 import type { Settings } from '../gpu/template';
 import { ceilDiv, product, roundUp, sum } from '../numbers';
 
@@ -19,7 +18,8 @@ export interface Launch {
   settings?: Settings;
   /** Bound whole. */
   tensors?: Tensors;
-  textures?: Record<string, Allocation<GPUTexture>>;
+  /** What is bound that is no buffer. */
+  others?: Record<string, OtherResource>;
   params?: Params;
   /** For the profiler. By default the shape is the first tensor's, and the bytes are those of all the tensors. */
   shape?: Shape;
@@ -30,7 +30,7 @@ export interface Launch {
 const LAUNCH = {
   settings: OBJECT,
   tensors: OBJECT,
-  textures: OBJECT,
+  others: OBJECT,
   params: OBJECT,
   shape: SHAPE,
   flops: NUMBER,
@@ -138,16 +138,16 @@ function assertBindings(device: Device, { kernel, bindings }: Pipeline, tensors:
 export function launch(device: Device, kernel: string, groups: Groups, options: Launch = {}): void {
   check('launch', 'the device', device, DEVICE);
   check('launch', 'the grid', groups, GROUPS);
-  const { settings = {}, tensors = {}, textures = {}, params = {} } = options;
+  const { settings = {}, tensors = {}, others = {}, params = {} } = options;
   checkLaunch(kernel, tensors, options);
   if (!groups) return;
   const resource = (name: string): Resource => {
     const value = tensors[name];
     if (value) return resourceOf(value);
-    if (name in textures) return { texture: textures[name] };
+    if (name in others) return others[name];
     throw new Error(`${kernel} needs the tensor ${name}`);
   };
-  const pipeline = device.pipelines.get(kernel, settings, tensors);
+  const pipeline = device.pipelines.get(kernel, settings, tensors, others);
   assertBindings(device, pipeline, tensors);
   device.dispatch(pipeline, groups, resource, params, () => {
     const bound = present(Object.values(tensors));
@@ -195,7 +195,7 @@ export function spansOf(
 }
 
 /** Launches a kernel over tensors that share their first axis, once per span. The kernel gets `first`, the span's first row. */
-function launchSpans(
+export function launchSpans(
   kernel: string,
   split: Tensors,
   settings: Settings,
@@ -234,9 +234,13 @@ export function launchRows(kernel: string, width: number, split: Tensors, option
   }));
 }
 
+/** By kernel, launchers that get the first try at `launchElements`'s work, and return whether they took it. */
+export const shortcuts = new Map<string, (flat: Tensors, options: Launch) => boolean>();
+
 /** For kernels/common/elementwise.wgsl, over the tensors in `flat`, which have one size. */
 export function launchElements(kernel: string, flat: Tensors, options: Launch = {}): void {
   const { device, size, shape } = leaderOf(kernel, flat, options, 'size', ({ size }) => size);
+  if (shortcuts.get(kernel)?.(flat, options)) return;
   const { threads, items } = device.kernels;
   const VEC = vectorFor(size);
   const settings = { THREADS: threads, ITEMS: items, VEC, ...options.settings };
@@ -257,24 +261,6 @@ export function launchRange(device: Device, kernel: string, count: number, VEC: 
     ceilDiv(count, threads * items),
     Object.assign({}, options, { settings, params: { count, ...options.params } }),
   );
-}
-
-/** What a workgroup of kernels/common/map.wgsl takes on lavapipe, and the most workgroups in one of its dispatches. */
-const [RUN, MOST_RUNS] = [128, 2 ** 15];
-
-/** For kernels/common/map.wgsl, over the tensors in `flat`, which have one size. */
-export function launchMap(kernel: string, flat: Tensors, options: Launch): void {
-  const [{ device, size, shape }] = present(Object.values(flat));
-  const { matmul, tiles } = device.kernels;
-  // The trick that suits the panel product suits this too.
-  const LANES = matmul === 'panel' && size % RUN === 0 ? tiles.panel?.LANES : undefined;
-  if (!LANES) {
-    launchElements(kernel, flat, Object.assign({}, options, { settings: { LANES, ...options.settings } }));
-    return;
-  }
-  const runs = mapTensors(flat, (value) => value.view([size / RUN, RUN]));
-  const settings = { LANES, RUN, VEC: 1, ...options.settings };
-  launchSpans(kernel, runs, settings, { shape, ...options }, (groups) => ({ groups, params: {} }), MOST_RUNS);
 }
 
 export const asRows = (value: Tensor): Tensor =>

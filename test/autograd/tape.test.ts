@@ -5,7 +5,7 @@ import { empty, tensor, variable } from '../../src/autograd/tensor';
 import { profile } from '../../src/gpu/profiler';
 import { range } from '../../src/numbers';
 import { add, scale } from '../../src/ops/core/elementwise';
-import { matmul } from '../../src/ops/matmul';
+import { matmul } from '../../src/ops/matmul/matmul';
 import { assertRejects } from '../support/assert';
 import { testDevice } from '../support/suite';
 

@@ -16,7 +16,7 @@ import { mul } from '../../src/bench/scalar';
 import { searchesFor } from '../../src/bench/searches';
 import { tune } from '../../src/bench/tune';
 import { InputError, RunError } from '../../src/errors';
-import { productClass } from '../../src/gpu/choice';
+import { matmulClass } from '../../src/gpu/choice';
 import { profile } from '../../src/gpu/profiler';
 import { addGradient, combineInto } from '../../src/ops/combine';
 import { assertRejects } from '../support/assert';
@@ -158,7 +158,7 @@ test('the tuner rejects a wrong candidate and one that does not compile', async 
 });
 
 test('a tuned product applies to its class alone', () => {
-  const products = { [productClass('nt', 'f32', 40, 64)]: { ...device.kernels, matmul: 'tiled' } };
+  const products = { [matmulClass('nt', 'f32', 40, 64)]: { ...device.kernels, matmul: 'tiled' } };
   const usual = device.kernels.tiles.register ? 'register' : 'tiled';
   return withFields(device, { kernels: { ...device.kernels, matmul: usual, products } }, async () => {
     const kernelOf = async (form, m) =>
@@ -166,7 +166,7 @@ test('a tuned product applies to its class alone', () => {
         .kernel;
     assert.equal(
       [await kernelOf('nt', 40), await kernelOf('nn', 40), await kernelOf('nt', 129)],
-      ['tiled', usual, usual].map((name) => `matmul/${name}`),
+      ['tiled', usual, usual].map((name) => (name === 'tiled' ? 'matmul/tiled' : 'cpu/register')),
     );
   });
 });

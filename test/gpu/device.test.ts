@@ -11,8 +11,8 @@ import { expand } from '../../src/gpu/template';
 import { openDevice } from '../../src/node/device';
 import { range } from '../../src/numbers';
 import { add, scale } from '../../src/ops/core/elementwise';
-import { gemm } from '../../src/ops/gemm/gemm';
 import { launch } from '../../src/ops/launch';
+import { gemm } from '../../src/ops/matmul/gemm';
 import { assertRejects } from '../support/assert';
 
 async function withDevice(work) {

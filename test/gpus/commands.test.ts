@@ -169,7 +169,7 @@ if (gpu.gpu.features.has('timestamp-query')) {
 
 if (emulated)
   test("no kernel for CPU drivers ran, and none binds more than WebGPU's default of 8 buffers", () => {
-    assert.not.ok(gpu.pipelines.compiled.some(({ kernel }) => /^matmul\/(panel|register|pack)/.test(kernel)));
+    assert.not.ok(gpu.pipelines.compiled.some(({ kernel }) => kernel.startsWith('cpu/')));
     assert.ok(gpu.pipelines.compiled.every(({ bindings }) => bindings.length <= 8));
   });
 

@@ -14,7 +14,7 @@ import { openDevice } from '../../src/node/device';
 import { range, sum } from '../../src/numbers';
 import { cast } from '../../src/ops/combine';
 import { launch } from '../../src/ops/launch';
-import { matmul } from '../../src/ops/matmul';
+import { matmul } from '../../src/ops/matmul/matmul';
 import { assertRejects } from '../support/assert';
 import { check } from '../support/check';
 import { json, versus } from '../support/command';

@@ -79,7 +79,7 @@ for (const name of ['bert', 'roberta', 'xlnet', 'gpt2']) {
       assertClose(await merged(), output, tolerance, 'merged output');
       assert.not.ok(
         (await profile(device, merged)).some(
-          ({ kernel, shape }) => kernel.startsWith('matmul') && /x[39]\b/.test(shape),
+          ({ kernel, shape }) => /^(matmul|cpu)\//.test(kernel) && /x[39]\b/.test(shape),
         ),
       );
     });

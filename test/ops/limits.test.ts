@@ -19,7 +19,7 @@ import { crossEntropy } from '../../src/ops/cross-entropy';
 import { embedding } from '../../src/ops/embedding';
 import { hingeCosine } from '../../src/ops/hinge-cosine';
 import { layerNorm } from '../../src/ops/layernorm';
-import { matmul } from '../../src/ops/matmul';
+import { matmul } from '../../src/ops/matmul/matmul';
 import { assertClose } from '../support/assert';
 import { check } from '../support/check';
 import { testDevice, withFields } from '../support/suite';

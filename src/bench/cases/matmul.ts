@@ -1,6 +1,6 @@
 import { BOOLEAN, COUNT, check, checkOptions, listOf, oneOf } from '../../arguments';
 import { ACTIVATION, type Activation } from '../../ops/gelu';
-import { FORMS, type Form, matmul } from '../../ops/matmul';
+import { FORMS, type Form, matmul } from '../../ops/matmul/matmul';
 import { type Case, describe } from '../case';
 import { add, dot } from '../scalar';
 import { ACTIVATIONS } from './elementwise';

@@ -3,7 +3,8 @@
 import sources from 'versus:kernels';
 import { InputError } from '../../errors';
 import { pinnedSubgroupSize } from '../../gpu/adapter';
-import type { MatmulVariant } from '../../gpu/choice';
+import { portableVariant, tensorCoreVariant, variantNamed } from '../../gpu/choice';
+import { declare } from '../../gpu/declare';
 import type { Device, Precision } from '../../gpu/device';
 import { link } from '../../gpu/link';
 import { expand, type Line, type Settings } from '../../gpu/template';
@@ -28,7 +29,7 @@ export interface Selection {
   filter: string;
   shape?: number[];
   precision?: Precision;
-  variant?: MatmulVariant;
+  variant?: string;
 }
 
 /** The first layer and the last differ from the others in what they launch. */
@@ -37,8 +38,8 @@ const LAYERS = 3;
 /** By default f32 and, if there are tensor cores, f16 on those: the two ways in which training can run. */
 function precisionsOf({ kernels }: Device, { precision, variant }: Selection): Precision[] {
   if (precision) return [precision];
-  if (variant) return [variant === 'tensor' ? 'f16' : 'f32'];
-  return kernels.tiles.tensor ? ['f32', 'f16'] : ['f32'];
+  if (variant) return [variantNamed(variant).tensorCores ? 'f16' : 'f32'];
+  return tensorCoreVariant(kernels) ? ['f32', 'f16'] : ['f32'];
 }
 
 /** Each distinct pipeline of each benchmark. */
@@ -47,7 +48,7 @@ export async function benchmarkSubjects(device: Device, benchmarks: Benchmark[],
   for (const benchmark of benchmarks) {
     const shapes = selection.shape ? [selection.shape] : benchmark.shapes(device).slice(0, benchmark.modelShapes ?? 1);
     for (const precision of precisionsOf(device, selection)) {
-      const usual = precision === 'f16' && device.kernels.tiles.tensor ? 'tensor' : 'tiled';
+      const usual = (precision === 'f16' && tensorCoreVariant(device.kernels)) || portableVariant();
       const context = { device, precision: useVariant(device, selection.variant ?? usual, precision), layers: LAYERS };
       for (const shape of shapes)
         for (const { name, variant, samples } of (await benchmark.launches?.(context, shape)) ?? []) {
@@ -67,11 +68,11 @@ export async function benchmarkSubjects(device: Device, benchmarks: Benchmark[],
 
 /** One for each entry point. The file is plain WGSL, or a template like our own kernels, which takes `settings`. */
 export function fileSubjects(device: Device, name: string, source: string, settings: Settings): Subject[] {
-  const isTemplate = /^\s*(#[a-z]|@bind |@param )|\{\{.+\}\}/m.test(source);
+  const isTemplate = /^\s*(#[a-z]|@bind |@param |@tensor)|\{\{.+\}\}/m.test(source);
   let lines = source.split('\n').map((text, index) => ({ text, origin: `${name}:${index + 1}` }));
   if (isTemplate) {
     try {
-      lines = expand({ ...sources, [name]: source }, name, settings);
+      lines = declare(expand({ ...sources, [name]: source }, name, settings), settings);
     } catch (error) {
       throw new InputError(`${(error as Error).message}. A template takes its settings from --set KEY=VALUE.`);
     }
@@ -81,6 +82,6 @@ export function fileSubjects(device: Device, name: string, source: string, setti
   const entryPoints = [...statements.matchAll(/@compute\b[^{]*?\bfn\s+(\w+)/g)].map(([, entryPoint]) => entryPoint);
   if (!entryPoints.length) throw new InputError(`${name} has no @compute entry point.`);
   const precision = /\bf16\b/.test(statements) ? 'f16' : 'f32';
-  const variant = statements.includes('subgroup_matrix') ? 'tensor' : '';
+  const variant = (statements.includes('subgroup_matrix') && tensorCoreVariant(device.kernels)) || '';
   return entryPoints.map((kernel) => ({ name, precision, variant, kernel, entryPoint: kernel, settings, code, lines }));
 }

@@ -63,6 +63,13 @@ const padded = (values: readonly number[], fill: number) => [
   ...values,
 ];
 
+const UNUSED = Object.fromEntries(
+  ['a', 'b', 'c', 'y', 'dy'].flatMap((name) => [
+    [`${name}_start`, 0],
+    [`${name}_strides`, [0, 0, 0, 0]],
+  ]),
+);
+
 /** Halves the space until every operand's part of it fits a binding. */
 function launchParts(lengths: number[], operands: Named, VALUE: string, shared: Params): void {
   const { device } = operands[0][1].tensor;
@@ -90,8 +97,8 @@ function launchParts(lengths: number[], operands: Named, VALUE: string, shared: 
     lengths[last] % 4 === 0 && operands.every(([, one], i) => isScalar(one) || holdsVectors(one, windows[i][1]))
       ? 4
       : 1;
-  const tensors: Tensors = { a: undefined, b: undefined, c: undefined, y: undefined, dy: undefined };
-  const params: Params = { lengths: padded(lengths.with(last, lengths[last] / VEC), 1), ...shared };
+  const tensors: Tensors = {};
+  const params: Params = { lengths: padded(lengths.with(last, lengths[last] / VEC), 1), ...UNUSED, ...shared };
   let SCALARS = ' ';
   operands.forEach(([name, operand], i) => {
     const unit = isScalar(operand) ? 1 : VEC;

@@ -14,7 +14,7 @@ import { concat, reshape } from '../../ops/core/movement';
 import { crossEntropy } from '../../ops/cross-entropy';
 import { selectRows } from '../../ops/embedding';
 import { hingeCosine } from '../../ops/hinge-cosine';
-import { matmul } from '../../ops/matmul';
+import { matmul } from '../../ops/matmul/matmul';
 import { softmax } from '../../ops/softmax';
 import type { TaskModel } from '../../train/task';
 import { answerOf, type Decision, decide, flip } from './decide';

@@ -8,7 +8,7 @@ import type { Model } from '../../models/model';
 import type { Parameters } from '../../nn/parameters';
 import { combineInto } from '../../ops/combine';
 import { selectRows } from '../../ops/embedding';
-import { matmul } from '../../ops/matmul';
+import { matmul } from '../../ops/matmul/matmul';
 
 /** `words` has the token ids of each label. `features` are the states that the classifier reads, side by side. */
 export function verbalizer(

@@ -5,7 +5,7 @@
 // WHOLE says that no run crosses the end of its line.
 
 #let [READ, WRITTEN] = [{}, {}]
-#include "common/lanes"
+#include "cpu/lanes"
 
 @bind var<storage> a: array<{{a}}>;
 @bind var<storage, read_write> panels: array<vec4f>;

@@ -1,14 +1,16 @@
 // Launches the matmul variant for lavapipe: lay each operand out in panels, multiply a slice of K at a time, then finish.
 
 import { empty, type Tensor } from '../../autograd/tensor';
-import type { Tiles } from '../../gpu/choice';
-import type { Device } from '../../gpu/device';
+import type { Tile } from '../../gpu/choice';
 import { ceilDiv, roundUp } from '../../numbers';
 import { launch, present } from '../launch';
-import { costOf, join, operandParams, type Piece, packedOnce, type Window } from './piece';
+import { packedOnce } from '../matmul/prepack';
+import { costOf, join, operandParams, type Problem, type Window } from '../matmul/problem';
+import { type MatmulVariant, tilesOf } from '../matmul/variant';
+import { simdWidth } from './simd';
 
-/** The most rows, columns and k in a piece, which keeps its panels and sums inside a binding. */
-export const LONGEST_PANEL = 4096;
+/** The most rows, columns and k in a problem, which keeps its panels and sums inside a binding. */
+const LONGEST_PANEL = 4096;
 /** K is padded to a multiple of this, which is also the depth of the dispatches that take its end. */
 const BLOCK = 32;
 /** A band's columns of B should stay in the second-level cache. */
@@ -32,7 +34,7 @@ function pack(window: Window, WIDTH: number, granule: number, lasting: boolean):
   const shape = alongK ? [width / BLOCK, height * BLOCK] : [height / BLOCK, width * BLOCK];
   const panels = empty(device, shape);
   if (lasting) device.memory.detach(panels.block);
-  launch(device, 'matmul/panel-pack', [width / RUN, height / LINES, 1], {
+  launch(device, 'cpu/panel-pack', [width / RUN, height / LINES, 1], {
     settings: { ALONG_K: alongK, WHOLE: width === columns.count, WIDTH, BLOCK, LINES, RUN },
     tensors: { a: matrix, panels },
     params: { block: panels.width, ...operandParams('a', window) },
@@ -45,7 +47,7 @@ const panelsOf = (window: Window, width: number, granule: number) =>
   packedOnce(window, ['panels', width, granule], (lasting) => pack(window, width, granule, lasting));
 
 /** The dispatches that take K's blocks. Each takes `depth` of them from `first` on, for each of its slices. */
-function passesOf({ m, n, k }: Piece, deepest: number) {
+function passesOf({ m, n, k }: Problem, deepest: number) {
   const blocks = ceilDiv(k, BLOCK);
   const [deep, usual] = [deepest / BLOCK, Math.min(deepest, SMALL.DEPTH) / BLOCK];
   if (m * n <= FEW_SUMS && blocks % usual === 0)
@@ -57,30 +59,31 @@ function passesOf({ m, n, k }: Piece, deepest: number) {
   return { slices: 1, passes };
 }
 
-export function onPanels(device: Device, wide: NonNullable<Tiles['panel']>, piece: Piece): void {
-  const { m, n, output } = piece;
+function onPanels(problem: Problem, wide: Tile): void {
+  const { device } = problem.a.matrix;
+  const { m, n, output } = problem;
   const { c, bias, residual } = output.tensors;
   // A product with few columns, as LoRA's are, would be mostly padding.
-  const tile = 2 * n > wide.SUBGROUPS * wide.VECTORS * wide.LANES ? wide : { ...wide, VECTORS: 1, SUBGROUPS: 1 };
+  const tile: Tile = 2 * n > wide.SUBGROUPS * wide.VECTORS * wide.LANES ? wide : { ...wide, VECTORS: 1, SUBGROUPS: 1 };
   const granule = tile.SUBGROUPS * tile.VECTORS * tile.LANES;
   const groups = ceilDiv(n, granule);
   let across = Math.min(groups, ceilDiv(WIDEST_BAND, granule));
   while (groups % across) across--;
   const bands = groups / across;
-  const { slices, passes } = passesOf(piece, tile.DEPTH);
+  const { slices, passes } = passesOf(problem, tile.DEPTH);
   // The kernel writes only whole tiles of f32. Any other result is joined from sums of their own.
   const isPlain = output.settings.VEC === 4 && present([c, bias, residual]).every(({ dtype }) => dtype === 'f32');
   const isDirect = isPlain && slices === 1 && n % granule === 0;
 
   device.memory.scope(() => {
-    const a = panelsOf(piece.a, tile.ROWS, tile.ROWS);
-    const b = panelsOf(piece.b, tile.VECTORS * tile.LANES, granule);
+    const a = panelsOf(problem.a, tile.ROWS, tile.ROWS);
+    const b = panelsOf(problem.b, tile.VECTORS * tile.LANES, granule);
     const sums = (isDirect && c) || empty(device, [slices, m, groups * granule]);
-    const { shape, flops, bytes } = costOf(piece);
+    const { shape, flops, bytes } = costOf(problem);
     for (const { first, depth } of passes) {
       const share = (slices * depth) / a.shape[0];
       const finishes = isDirect && first + depth === a.shape[0];
-      launch(device, 'matmul/panel', [across, ceilDiv(m, tile.ROWS), slices * bands], {
+      launch(device, 'cpu/panel', [across, ceilDiv(m, tile.ROWS), slices * bands], {
         settings: { BLOCK, ...tile, DEPTH: depth * BLOCK },
         tensors: { a, b, sums, bias: (finishes && bias) || b, residual: (finishes && residual) || b },
         params: {
@@ -101,6 +104,31 @@ export function onPanels(device: Device, wide: NonNullable<Tiles['panel']>, piec
         bytes: bytes * share,
       });
     }
-    if (!isDirect) join(sums, piece);
+    if (!isDirect) join(sums, problem);
   });
 }
+
+export const panel: MatmulVariant = {
+  name: 'panel',
+  forCpu: true,
+  // The kernel depends on how lavapipe compiles it, and 26.2 is the oldest that it is known to suit.
+  tileFor(adapter) {
+    const LANES = simdWidth(adapter);
+    const [, major, minor] = /^llvmpipe: Mesa (\d+)\.(\d+)/.exec(adapter.info.description) ?? [];
+    if (!LANES || !(100 * Number(major) + Number(minor) >= 2602)) return undefined;
+    // The sums take three quarters of the registers, of which AVX-512 has twice as many.
+    return LANES === 16
+      ? { LANES, ROWS: 6, VECTORS: 4, SUBGROUPS: 2, DEPTH: 256 }
+      : { LANES, ROWS: 6, VECTORS: 2, SUBGROUPS: 4, DEPTH: 128 };
+  },
+  tuning: tilesOf('ROWS VECTORS SUBGROUPS DEPTH', [
+    [6, 2, 4, 128],
+    [6, 4, 2, 128],
+    [6, 2, 4, 256],
+    [6, 4, 2, 256],
+  ]),
+  longest: LONGEST_PANEL,
+  // Sums of f32 are added up in the result itself, over several dispatches.
+  leavesActivation: (result) => result === 'f32',
+  launch: onPanels,
+};

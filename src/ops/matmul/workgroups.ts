@@ -1,11 +1,10 @@
 // Launches the matmul variants for GPUs, splitting K when there are too few output tiles to keep one busy.
 
-import type { ProductChoice } from '../../gpu/choice';
-import type { Device } from '../../gpu/device';
+import type { MatmulChoice } from '../../gpu/choice';
 import type { Settings } from '../../gpu/template';
 import { ceilDiv, roundUp } from '../../numbers';
 import { launch, vectorFor } from '../launch';
-import { costOf, join, NO_EPILOGUE, operandParams, type Piece, runLength } from './piece';
+import { costOf, join, NO_EPILOGUE, operandParams, type Problem, runLength } from './problem';
 
 /** Up to this many rows, a product's time goes to reading B. */
 const THIN_ROWS = 8;
@@ -13,31 +12,24 @@ const THIN_ROWS = 8;
 const SHORTEST_SLICE = 256;
 const MAX_PARTIAL_BYTES = 2 ** 27;
 
-function kernelFor({ matmul: variant, tiles }: ProductChoice, { m, a }: Piece) {
-  const { tensor } = tiles;
-  const isThin = m <= THIN_ROWS && a.alongK;
-  if (variant === 'tensor' && tensor && !isThin) {
-    return {
-      kernel: 'matmul/tensor',
-      settings: tensor,
-      m: tensor.SUBGROUPS_M * tensor.FRAGMENTS_M * tensor.FRAGMENT_M,
-      n: tensor.SUBGROUPS_N * tensor.FRAGMENTS_N * tensor.FRAGMENT_N,
-      k: tensor.FRAGMENTS_K * tensor.FRAGMENT_K,
-    };
-  }
-  const settings = isThin ? { TILE_M: m === 1 ? 1 : 4, TILE_N: 32, TILE_K: 128 } : tiles.tiled;
-  return {
-    kernel: isThin ? 'matmul/thin' : 'matmul/tiled',
-    settings,
-    m: settings.TILE_M,
-    n: settings.TILE_N,
-    k: settings.TILE_K,
-  };
+/** A kernel, and the part of a matmul that one of its workgroups takes at a time. */
+interface Tiling {
+  kernel: string;
+  settings: Settings;
+  m: number;
+  n: number;
+  k: number;
 }
 
-export function onWorkgroups(device: Device, choice: ProductChoice, piece: Piece): void {
-  const { m, n, k, a, b, output } = piece;
-  const tile = kernelFor(choice, piece);
+function thin(rows: number): Tiling {
+  const [m, n, k] = [rows === 1 ? 1 : 4, 32, 128];
+  return { kernel: 'matmul/thin', settings: { TILE_M: m, TILE_N: n, TILE_K: k }, m, n, k };
+}
+
+export function onWorkgroups(problem: Problem, usual: Tiling, choice: MatmulChoice): void {
+  const { m, n, k, a, b, output } = problem;
+  const { device } = a.matrix;
+  const tile = m <= THIN_ROWS && a.alongK ? thin(m) : usual;
   const tiles = ceilDiv(m, tile.m) * ceilDiv(n, tile.n);
   const useful = Math.max(Math.min(choice.busyGroups / tiles, k / SHORTEST_SLICE), k / runLength(k));
   const wanted = Math.min(useful, Math.min(device.bindingLimit, MAX_PARTIAL_BYTES) / (4 * m * n));
@@ -49,12 +41,12 @@ export function onWorkgroups(device: Device, choice: ProductChoice, piece: Piece
     A_VEC: vectorFor(a.matrix.width),
     B_VEC: vectorFor(b.matrix.width),
   };
-  const multiply = (target: Piece['output']) =>
+  const multiply = (target: Problem['output']) =>
     launch(device, tile.kernel, tiles * slices, {
       settings: Object.assign(operands, tile.settings, target.settings),
       tensors: { a: a.matrix, b: b.matrix, ...target.tensors },
       params: { k, k_slice: sliceLength, ...target.params, ...operandParams('a', a), ...operandParams('b', b) },
-      ...costOf(piece),
+      ...costOf(problem),
     });
   if (slices === 1) {
     multiply(output);
@@ -67,6 +59,6 @@ export function onWorkgroups(device: Device, choice: ProductChoice, piece: Piece
       tensors: { c: partial, ...NO_EPILOGUE },
       params: { m, n, c_stride: n, c_start: 0, accumulate: false },
     });
-    join(partial, piece);
+    join(partial, problem);
   });
 }

@@ -1,16 +1,14 @@
 // Launches a matrix product on the device's variant. No shape checks and no tape: those are in ../matmul.ts.
 
 import type { Tensor } from '../../autograd/tensor';
-import { type ProductChoice, productClass } from '../../gpu/choice';
+import { type MatmulChoice, matmulClass, portableVariant, type Tile } from '../../gpu/choice';
 import type { Device, Precision } from '../../gpu/device';
-import { MAX_STRIPS_EXTENT } from '../../gpu/strips';
 import { combineInto } from '../combine';
 import { type Activation, geluInto } from '../gelu';
 import { assertApart, assertBindable, rowsOf, type Span, spansOf, vectorFor } from '../launch';
-import { LONGEST_PANEL, onPanels } from './panels';
-import { NO_EPILOGUE, type Operand, runLength, type Window } from './piece';
-import { onRegisters } from './registers';
-import { onWorkgroups } from './workgroups';
+import { packsOf } from './prepack';
+import { NO_EPILOGUE, type Operand, type Window } from './problem';
+import { matmulVariant } from './variant';
 
 /** c (+)= activation(a·b + bias) + residual. `before` gets the activation's input. */
 export interface Epilogue {
@@ -27,20 +25,16 @@ function windowOf({ matrix, alongK }: Operand, outer: Span, inner: Span): Window
     matrix: rows.count === matrix.shape[0] ? matrix : matrix.rows(rows.first, rows.count),
     alongK,
     columns,
-    packed: matrix.packed,
+    packs: packsOf(matrix),
   };
 }
 
 /** `precision` is f16 if either operand is. */
-export function choiceFor(
-  { kernels }: Device,
-  form: string,
-  precision: Precision,
-  m: number,
-  n: number,
-): ProductChoice {
-  const choice = kernels.products[productClass(form, precision, m, n)] ?? kernels;
-  return choice.matmul === 'tensor' && precision === 'f32' ? { ...choice, matmul: 'tiled' } : choice;
+export function choiceFor({ kernels }: Device, form: string, precision: Precision, m: number, n: number): MatmulChoice {
+  const choice = kernels.products[matmulClass(form, precision, m, n)] ?? kernels;
+  return precision === 'f32' && matmulVariant(choice.matmul).tensorCores
+    ? { ...choice, matmul: portableVariant() }
+    : choice;
 }
 
 /** A CPU driver's variants copy their operands first, and so would accept what the one dispatch of a GPU's cannot. */
@@ -57,17 +51,14 @@ export function gemm(c: Tensor, a: Operand, b: Operand, epilogue: Epilogue = {})
   const form = (a.alongK ? 'n' : 't') + (b.alongK ? 't' : 'n');
   const precision = a.matrix.dtype === 'f16' || b.matrix.dtype === 'f16' ? 'f16' : 'f32';
   const choice = choiceFor(device, form, precision, c.shape[0], c.width);
-  const register = choice.matmul === 'register' ? choice.tiles.register : undefined;
-  const panel = choice.matmul === 'panel' ? choice.tiles.panel : undefined;
+  const variant = matmulVariant(choice.matmul);
+  const { longest } = variant;
   // Each tensor can only be cut along the axis that its stored rows follow.
   const stored = (alongK: boolean, ...operands: Operand[]) =>
     operands.filter((x) => x.alongK === alongK).map((x) => x.matrix);
   const depth = a.matrix.shape[a.alongK ? 1 : 0];
-  // The other variants sum in runs by splitting K.
-  const longest = panel ? LONGEST_PANEL : register && MAX_STRIPS_EXTENT;
-  const run = register && c.dtype === 'f32' ? runLength(depth) : longest;
-  const kSpans = spansOf(device, depth, stored(false, a, b), run);
-  if (activation && (kSpans.length > 1 || (panel && c.dtype === 'f32'))) {
+  const kSpans = spansOf(device, depth, stored(false, a, b), variant.longestK?.(depth, c.dtype) ?? longest);
+  if (activation && (kSpans.length > 1 || variant.leavesActivation?.(c.dtype))) {
     // No dispatch sees a whole sum, so the activation has to follow on its own.
     const sums = gemm(before ?? c.like(), a, b, { bias });
     if (!residual && !epilogue.accumulate) return geluInto(c, sums, activation);
@@ -87,10 +78,8 @@ export function gemm(c: Tensor, a: Operand, b: Operand, epilogue: Epilogue = {})
           tensors,
           params: { m, n, c_stride: c.width, c_start: columns.first, accumulate },
         };
-        const piece = { m, n, k, a: windowOf(a, rows, inner), b: windowOf(b, columns, inner), output };
-        if (panel) onPanels(device, panel, piece);
-        else if (register) onRegisters(device, register, piece);
-        else onWorkgroups(device, choice, piece);
+        const problem = { m, n, k, a: windowOf(a, rows, inner), b: windowOf(b, columns, inner), output };
+        variant.launch(problem, choice.tiles[choice.matmul] as Tile, choice);
       }
     }
   }

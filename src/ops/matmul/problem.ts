@@ -1,6 +1,6 @@
 // A matrix product that fits the adapter's bindings, as the variants take it.
 
-import type { Packed, Tensor } from '../../autograd/tensor';
+import type { Tensor } from '../../autograd/tensor';
 import type { Params } from '../../gpu/stream';
 import { ceilDiv } from '../../numbers';
 import { type Launch, launch, type Span } from '../launch';
@@ -12,11 +12,13 @@ export interface Operand {
 }
 
 /** The part of an operand that one dispatch reads: whole stored rows, and a span of their columns. */
-export interface Window extends Operand, Pick<Tensor, 'packed'> {
+export interface Window extends Operand {
+  /** If the operand is prepacked, the copies that variants have made of it. */
+  packs?: Map<string, { dispose(): void }>;
   columns: Span;
 }
 
-export interface Piece {
+export interface Problem {
   m: number;
   n: number;
   k: number;
@@ -39,21 +41,12 @@ export function operandParams(name: 'a' | 'b', { matrix, columns: { first, count
     : { b_lines: lines, b_stride: stride, b_start: first, b_columns: count };
 }
 
-/** A weight that is holding still is packed only once in each `layout`, and `pack` is then told to make it last. */
-export function packedOnce<P extends Packed>(window: Window, layout: unknown[], pack: (lasting: boolean) => P): P {
-  const { matrix, alongK, columns, packed } = window;
-  if (!packed) return pack(false);
-  const key = [...layout, matrix.offset, matrix.shape[0], columns.first, columns.count, alongK].join();
-  if (!packed.has(key)) packed.set(key, pack(true));
-  return packed.get(key) as P;
-}
-
-export function costOf({ m, n, k, a, b }: Piece) {
+export function costOf({ m, n, k, a, b }: Problem) {
   return { shape: [m, n, k], flops: 2 * m * n * k, bytes: a.matrix.bytes + b.matrix.bytes + 4 * m * n };
 }
 
 /** Adds up `partial`, which is [slices of K, m, n or more], and runs the epilogue. */
-export function join(partial: Tensor, { m, n, output }: Piece): void {
+export function join(partial: Tensor, { m, n, output }: Problem): void {
   const { threads } = partial.device.kernels;
   launch(partial.device, 'matmul/join', ceilDiv((m * n) / Number(output.settings.VEC), threads), {
     settings: { THREADS: threads, ...output.settings },

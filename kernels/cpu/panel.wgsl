@@ -7,7 +7,7 @@
 
 #let WIDTH = VECTORS * LANES
 #let [READ, WRITTEN] = [{ b, bias, residual }, { sums }]
-#include "common/lanes"
+#include "cpu/lanes"
 
 @bind var<storage> a: array<f32>;
 @bind var<storage> b: array<vec4f>;

@@ -1,18 +1,18 @@
-import { check, checkOptions, oneOf } from '../arguments';
-import { gradientOf, isRecorded, record } from '../autograd/tape';
-import { FLOATS, type Tensor } from '../autograd/tensor';
-import { PRECISION, type Precision } from '../gpu/device';
-import { product, range, sum } from '../numbers';
-import { sumColumns } from './columns';
-import { addGradient, cast } from './combine';
-import { broadcastShape } from './core/axes';
-import { add } from './core/elementwise';
-import { concat, reshape, slice } from './core/movement';
-import { stridesOf } from './core/strided';
-import { ACTIVATION, type Activation, geluInto } from './gelu';
-import { gemm } from './gemm/gemm';
-import type { Operand } from './gemm/piece';
-import { assertShapes, sameShape } from './launch';
+import { check, checkOptions, oneOf } from '../../arguments';
+import { gradientOf, isRecorded, record } from '../../autograd/tape';
+import { FLOATS, type Tensor } from '../../autograd/tensor';
+import { PRECISION, type Precision } from '../../gpu/device';
+import { product, range, sum } from '../../numbers';
+import { sumColumns } from '../columns';
+import { addGradient, cast } from '../combine';
+import { broadcastShape } from '../core/axes';
+import { add } from '../core/elementwise';
+import { concat, reshape, slice } from '../core/movement';
+import { stridesOf } from '../core/strided';
+import { ACTIVATION, type Activation, geluInto } from '../gelu';
+import { assertShapes, sameShape } from '../launch';
+import { gemm } from './gemm';
+import type { Operand } from './problem';
 
 /** Whether each operand is stored as it is (`n`) or transposed (`t`). A linear layer is `nt`. */
 export const FORMS = ['nn', 'nt', 'tn'] as const;

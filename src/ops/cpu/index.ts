@@ -1,0 +1,10 @@
+// Registers what exists only because of how a CPU driver compiles. Without it, such a driver runs the GPU kernels.
+
+import { shortcuts } from '../launch';
+import { registerVariants } from '../matmul/variant';
+import { onWholeRegisters } from './elementwise';
+import { panel } from './panel';
+import { register } from './register';
+
+registerVariants(panel, register);
+for (const kernel of ['elementwise/gelu', 'optim/adamw']) shortcuts.set(kernel, onWholeRegisters(kernel));
