@@ -8,7 +8,9 @@ import { fileURLToPath } from 'node:url';
 const root = fileURLToPath(new URL('.', import.meta.url));
 
 function kernelSources() {
-  const files = readdirSync(join(root, 'kernels'), { recursive: true }).filter((file) => file.endsWith('.wgsl'));
+  const files = readdirSync(join(root, 'kernels'), { recursive: true, encoding: 'utf8' }).filter((file) =>
+    file.endsWith('.wgsl'),
+  );
   const entry = (file) => [
     file.slice(0, -'.wgsl'.length).replaceAll('\\', '/'),
     readFileSync(join(root, 'kernels', file), 'utf8'),
@@ -37,6 +39,7 @@ const kernels = {
   },
 };
 
+/** @type {import('esbuild').BuildOptions} */
 const FOR_NODE = { splitting: true, platform: 'node', target: 'node20', packages: 'external', sourcemap: true };
 
 export async function bundle(entryPoints, outdir, options = FOR_NODE) {
@@ -81,7 +84,9 @@ function buildDeclarations() {
     stdio: ['ignore', 2, 2],
   });
   // Projects that resolve modules as Node does need the extensions.
-  for (const file of readdirSync(folder, { recursive: true }).filter((name) => name.endsWith('.d.ts'))) {
+  for (const file of readdirSync(folder, { recursive: true, encoding: 'utf8' }).filter((name) =>
+    name.endsWith('.d.ts'),
+  )) {
     const path = join(folder, file);
     writeFileSync(path, readFileSync(path, 'utf8').replace(/((?:from |import\()['"]\.[^'"]*)/g, '$1.js'));
   }

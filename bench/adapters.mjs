@@ -3,8 +3,8 @@
 //   npm run build && node bench/adapters.mjs [PART_OF_A_NAME] [--split valid] [--cort RUN] [--gcre RUN]
 
 import { Command, Option } from 'commander';
-import { asTyped, f1Of, share, splitRows, swapped } from '../dist/bench.js';
-import { analyze, cort, gcre, openAnalysts, openDevice } from '../dist/index.js';
+import { asTyped, f1Of, papersHost, share, splitRows, swapped } from '#internals';
+import { analyze, cort, gcre, openAnalysts, openDevice } from '#library';
 
 const program = new Command('node bench/adapters.mjs')
   .argument('[filter]', "part of a score's name", '')
@@ -15,9 +15,9 @@ const program = new Command('node bench/adapters.mjs')
 const { split, ...folders } = program.opts();
 const analysts = await (await openAnalysts(folders, console.error)).load(await openDevice({ onNote: console.error }));
 
-const rowsOf = (task, data) => splitRows(task, data, split, console.error);
+const rowsOf = (task, data) => splitRows(task, data, split, papersHost('runs', console.error));
 
-const alone = async (task, data, keep = () => true) =>
+const alone = async (task, data, keep = (_) => true) =>
   analysts[task.name].evaluate((await rowsOf(task, data)).filter(keep));
 
 /** Equal for a row and its swap, and whatever the letter case. */

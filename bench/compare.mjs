@@ -4,7 +4,7 @@ import { mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { Argument, Command, Option } from 'commander';
-import { openDevice } from '../dist/index.js';
+import { openDevice } from '#library';
 import { CONTESTS } from './contests.mjs';
 
 const PEERS = {
@@ -83,7 +83,7 @@ async function race(contest, task, rivals) {
   await task.run();
   const entrants = [task];
   for (const engine of rivals) entrants.push(...[await enter(contest, task, engine, want)].flat());
-  const times = entrants.map(() => []);
+  const times = entrants.map(() => /** @type {number[]} */ ([]));
   // Taking turns gives each the same share of a noisy machine.
   for (let round = 0; round < (options.rounds ?? (device.cpu ? 3 : 15)); round++) {
     for (const [i, { run }] of entrants.entries()) {

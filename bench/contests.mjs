@@ -1,7 +1,7 @@
 // What compare.mjs times. A contest yields tasks: our own `result`, `run` and `dispose`, and what a peer needs to do the same.
 
-import * as bench from '../dist/bench.js';
-import { cast, checkCase, diskStore, matmul, Random, scope, tensor } from '../dist/index.js';
+import * as bench from '#internals';
+import { cast, checkCase, diskStore, matmul, Random, scope, tensor } from '#library';
 
 /** f32 engines differ in the order of their sums, and f16 ones in where they round. */
 const TOLERANCES = { f32: 1e-3, f16: 3e-2 };
@@ -11,13 +11,13 @@ const UNTUNED = [
   [1001, 1999, 1503],
 ];
 
-async function* products({ device, precision, shape: given }) {
+async function* matmuls({ device, precision, shape: given }) {
   const random = new Random('peers');
-  // One product takes a GPU less time than waiting for it does.
+  // One matmul takes a GPU less time than waiting for it does.
   const repeats = device.cpu ? 1 : 50;
-  for (const form of ['nn', 'nt', 'tn']) {
+  for (const form of bench.FORMS) {
     for (const shape of given ? [given] : [...bench.modelShapes(form), ...UNTUNED]) {
-      const one = bench.forwardProduct(form, shape);
+      const one = bench.forwardMatmul(form, shape);
       const values = await checkCase(device, one, { precision, sampled: true, random });
       const shapes = one.inputs.map((input) => input.shape);
       const [a, b] = scope(device, () => values.map((list, i) => cast(tensor(device, list, shapes[i]), precision)));
@@ -86,4 +86,4 @@ async function* decode(context) {
   }
 }
 
-export const CONTESTS = { matmul: products, step, inference, decode };
+export const CONTESTS = { matmul: matmuls, step, inference, decode };

@@ -4,7 +4,7 @@
 //   npm run build && node bench/papers.mjs FOLDER
 
 import { execFileSync } from 'node:child_process';
-import { cpSync, existsSync, readdirSync } from 'node:fs';
+import { cpSync, existsSync, mkdirSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { Command } from 'commander';
@@ -16,7 +16,7 @@ const [cli, results] = ['../dist/cli.js', 'results/papers'].map((path) =>
 
 /** A row is queued only once its recipe has been chosen on validation, since `reproduce` scores the test split. */
 const QUEUE = [
-  ...[1, 2, 3].map((seeds) => ['cort-2', 'cort-verbalizer/compsent-19', seeds]),
+  ...['1', '2', '3'].map((seeds) => ['cort-2', 'cort-verbalizer/compsent-19', seeds]),
   ...['without-module', 'without-mirror', 'without-cls', 'without-mask'].map((row) => ['cort-6', row]),
   ...['multi-stage', 'fine-tuning-swap', 'prompt-swap'].map((row) => ['cort-2', `${row}/camera`]),
   ...['multi-stage', 'fine-tuning', 'fine-tuning-swap', 'prompt', 'prompt-swap'].map((row) => [
@@ -26,16 +26,27 @@ const QUEUE = [
   ...['tagger', 'crf'].flatMap((row) => ['camera', 'compsent-08'].map((data) => ['gcre-2', `${row}/${data}`])),
 ];
 
+/** The fields of a prediction that a score reads. */
+const SCORED = ['label', 'relations', 'targets', 'aspect'];
+
+function record(run) {
+  mkdirSync(join(results, run), { recursive: true });
+  for (const file of readdirSync(join(out, run))) {
+    const [from, to] = [out, results].map((folder) => join(folder, run, file));
+    if (/^(run|result)\.json$/.test(file)) cpSync(from, to);
+    if (/^predictions.*\.jsonl$/.test(file))
+      writeFileSync(
+        to,
+        readFileSync(from, 'utf8').replace(/.+/g, (line) => JSON.stringify(JSON.parse(line), SCORED)),
+      );
+  }
+}
+
 // A run that is recorded counts as finished.
 cpSync(results, out, { recursive: true, force: false });
-for (const [table, rows, seeds = 1] of QUEUE) {
-  execFileSync(process.execPath, [cli, 'reproduce', table, '--rows', rows, '--seeds', String(seeds), '--out', out], {
+for (const [table, rows, seeds = '1'] of QUEUE) {
+  execFileSync(process.execPath, [cli, 'reproduce', table, '--rows', rows, '--seeds', seeds, '--out', out], {
     stdio: 'inherit',
   });
-  for (const run of readdirSync(out).filter((name) => existsSync(join(out, name, 'result.json')))) {
-    const kept = readdirSync(join(out, run)).filter((file) =>
-      /^(run\.json|result\.json|predictions.*\.jsonl)$/.test(file),
-    );
-    for (const file of kept) cpSync(join(out, run, file), join(results, run, file));
-  }
+  for (const run of readdirSync(out)) if (existsSync(join(out, run, 'result.json'))) record(run);
 }

@@ -10,8 +10,9 @@ import { createInterface } from 'node:readline';
 import { Readable } from 'node:stream';
 import { fileURLToPath } from 'node:url';
 import { Command } from 'commander';
-import { designOf, Schedule, sliceOf, TASKS } from '../dist/bench.js';
+import { designOf, Schedule, sliceOf, TASKS } from '#internals';
 import {
+  cort,
   diskStore,
   dropout,
   modelFolder,
@@ -21,7 +22,7 @@ import {
   Predictor,
   scope,
   tensor,
-} from '../dist/index.js';
+} from '#library';
 
 const program = new Command('node bench/replay.mjs')
   .argument('<run>', 'a folder with result.json and, to compare losses, log.jsonl')
@@ -32,13 +33,16 @@ const program = new Command('node bench/replay.mjs')
 const read = (file) => readFileSync(join(program.args[0], file), 'utf8');
 const result = JSON.parse(read('result.json'));
 const log = existsSync(join(program.args[0], 'log.jsonl'))
-  ? read('log.jsonl').trim().split('\n').map(JSON.parse)
+  ? read('log.jsonl')
+      .trim()
+      .split('\n')
+      .map((line) => JSON.parse(line))
   : undefined;
 const { steps = result.best.step, out, bf16 } = program.opts();
 const task = TASKS[result.task];
 const settings = task.schema.parse(result.settings);
 const isPlain = settings.dropout === 0 && !settings.lora && !settings.constrainLoss && settings.head !== 'verbalizer';
-if (!isPlain || !['cort', 'prompt', 'fine-tuning', 'generate'].includes(settings.method))
+if (!isPlain || !['cort', 'prompt', 'fine-tuning', 'generate'].includes(String(settings.method)))
   program.error(
     'Only CORT, its prompt and fine-tuning baselines and GCRE-GPT replay, with dropout=0, and no LoRA, constrainLoss or verbalizer.',
   );
@@ -53,14 +57,12 @@ if (out) {
   await diskStore(out).remove('model.safetensors');
 }
 const rows = await task.read(await openDataset(result.settings.data, 'train', { task: task.name }), { labelled: true });
-const schedule = new Schedule([...rows, ...task.augment(rows, settings)], settings);
-const design = task.name === 'cort' ? designOf(settings) : undefined;
+const schedule = new Schedule([...rows, ...(task.augment?.(rows, settings) ?? [])], settings);
+const design = task.name === 'cort' ? designOf(cort.schema.parse(settings)) : undefined;
 
 /** The factors that versus's dropout gave the classifier's inputs. */
-async function headMask(rowCount, random) {
-  const ones = new Float32Array(
-    rowCount * design.channels * design.features.length * checkpoint.architecture.hiddenSize,
-  );
+async function headMask({ channels, features }, rowCount, random) {
+  const ones = new Float32Array(rowCount * channels * features.length * checkpoint.architecture.hiddenSize);
   const mask = random.dropout(settings.headDropout);
   return Array.from(await scope(device, () => dropout(tensor(device, ones.fill(1)), mask).read()));
 }
@@ -72,7 +74,11 @@ async function* messages() {
   yield { model: result.settings.model, settings, design, own, out, bf16 };
   for (let step = 1; step <= Math.min(steps, result.steps); step++) {
     const { examples, random } = predictor.examplesAt(schedule, step);
-    yield { lr: schedule.rate(step), examples, mask: design && (await headMask(examples.length, random)) };
+    yield {
+      lr: schedule.learningRate(step),
+      examples,
+      mask: design && (await headMask(design, examples.length, random)),
+    };
   }
 }
 

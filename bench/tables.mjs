@@ -1,11 +1,14 @@
-// Rewrites the tables at the end of docs/papers.md from the runs in bench/results/papers.
+// Writes docs/paper-tables.md from the runs in bench/results/papers.
 //
 //   npm run build && node bench/tables.mjs
 
 import { execFileSync } from 'node:child_process';
-import { readFileSync, writeFileSync } from 'node:fs';
+import { writeFileSync } from 'node:fs';
 
-const [PAGE, HEADING] = ['docs/papers.md', '## The tables\n'];
+const HEADING = `# The papers' tables
+
+\`node bench/tables.mjs\` writes this page. [The papers](papers.md) describes the rows. A row has one run, at seed 0, unless it says otherwise.
+`;
 const minilm = ['--model', 'sentence-transformers/all-MiniLM-L6-v2'];
 const TABLES = [
   ...['cort-2', 'cort-3', 'cort-4', 'cort-5', 'cort-6', 'gcre-2', 'gcre-3', 'gcre-4', 'gcre-5'].map((name) => [name]),
@@ -17,7 +20,7 @@ const TABLES = [
 ];
 
 const report = (args) =>
-  execFileSync(process.execPath, ['dist/cli.js', 'reproduce', ...args, '--report', '--out', 'bench/results/papers'], {
+  execFileSync(process.execPath, ['dist/cli.js', 'reproduce', ...args, '--report', '--seeds', '3', '--out', 'bench/results/papers'], {
     encoding: 'utf8',
   });
-writeFileSync(PAGE, [readFileSync(PAGE, 'utf8').split(HEADING)[0] + HEADING, ...TABLES.map(report)].join('\n'));
+writeFileSync('docs/paper-tables.md', [HEADING, ...TABLES.map(report)].join('\n').replaceAll('\n### ', '\n## '));

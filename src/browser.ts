@@ -4,6 +4,14 @@
 
 import './ops/variants';
 
+export {
+  type Analysts,
+  type AnalyzeOptions,
+  analyze,
+  type Comparison,
+  type Document,
+  type Span,
+} from './analyze/analyze';
 export { backward, gradientOf, noGrad, record, scope } from './autograd/tape';
 export { type DType, empty, type Shape, Tensor, tensor, variable } from './autograd/tensor';
 export type { Case } from './bench/case';
@@ -24,7 +32,8 @@ export { AdamW } from './nn/adamw';
 export { linear, norm } from './nn/layers';
 export { Parameters } from './nn/parameters';
 export { Random } from './nn/random';
-export { attention, packSequences } from './ops/attention';
+export { attention } from './ops/attention/attention';
+export { packSequences } from './ops/attention/sequences';
 export { cast, dropout, writeGradient } from './ops/combine';
 export {
   abs,
@@ -53,21 +62,13 @@ export { concat, detach, reshape, slice, transpose } from './ops/core/movement';
 export { logSoftmax, max, mean, sum } from './ops/core/reductions';
 export { crfLoss, viterbi } from './ops/crf';
 export { crossEntropy } from './ops/cross-entropy';
+export { launch, launchElements, launchRows } from './ops/custom';
 export { embedding } from './ops/embedding';
 export { gelu } from './ops/gelu';
 export { hingeCosine } from './ops/hinge-cosine';
-export { launch, launchElements, launchRows } from './ops/launch';
 export { layerNorm } from './ops/layernorm';
 export { matmul } from './ops/matmul/matmul';
 export { softmax } from './ops/softmax';
-export {
-  type Analysts,
-  type AnalyzeOptions,
-  analyze,
-  type Comparison,
-  type Document,
-  type Span,
-} from './tasks/analyze/analyze';
 export type { CortPrediction } from './tasks/cort/model';
 export type { CortRow, Opinion } from './tasks/cort/rows';
 export { cort } from './tasks/cort/task';
@@ -75,10 +76,10 @@ export type { GcrePrediction } from './tasks/gcre/model';
 export type { GcreRow } from './tasks/gcre/rows';
 export { gcre } from './tasks/gcre/task';
 export { type Run, readRun } from './tasks/run';
-export { verify } from './tasks/verify/verify';
 export { Tokenizer } from './text/tokenizer';
 export type { Progress } from './train/loop';
 export { type PredictOptions, Predictor } from './train/predictor';
 export { takeStep } from './train/step';
 export type { Task } from './train/task';
 export { readData, type TrainOptions, type TrainResult, train } from './train/train';
+export { verify } from './verify/verify';

@@ -143,8 +143,14 @@ export async function open(device) {
   if (device.cpu) setFlagsFromString('--no-wasm-tier-up --no-wasm-dynamic-tiering');
   // Its WebAssembly memory is shared, which Dawn's binding for Node does not read from.
   const { writeBuffer } = GPUQueue.prototype;
-  GPUQueue.prototype.writeBuffer = function (buffer, offset, data, ...range) {
-    writeBuffer.call(this, buffer, offset, data.buffer instanceof SharedArrayBuffer ? data.slice() : data, ...range);
+  GPUQueue.prototype.writeBuffer = function (buffer, offset, /** @type {any} */ data, ...range) {
+    return writeBuffer.call(
+      this,
+      buffer,
+      offset,
+      data.buffer instanceof SharedArrayBuffer ? data.slice() : data,
+      ...range,
+    );
   };
   const ort = await import('onnxruntime-web/webgpu');
   const binary = createRequire(import.meta.url).resolve('onnxruntime-web/ort-wasm-simd-threaded.asyncify.wasm');

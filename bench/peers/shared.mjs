@@ -1,10 +1,9 @@
 // What the WebGPU peers share: our adapter, toggles and way of waiting, and our weights.
 
 import { globals } from 'webgpu';
-import { adapterOf, createInstance } from '../../dist/bench.js';
-import { openFile, readSafetensors } from '../../dist/index.js';
+import { adapterOf, createInstance, openFile, readSafetensors } from '../versus.mjs';
 
-export { waitFor } from '../../dist/bench.js';
+export { waitFor } from '../versus.mjs';
 
 /** The next peer to look for an adapter finds this one. */
 export async function offerAdapter({ name, toggles }) {

@@ -49,7 +49,7 @@ struct Pair { weight: f32, dscore: f32 }
 fn pair_of(tile: Tile, row: Row, key: u32, k: Piece, v: Piece, thread: u32) -> Pair {
   let excess = min(score_of(tile, row.query, key, k, thread) - row.stat.x, 0.0);
   let weight = select(0.0, exp(excess) * row.stat.y, visible(row.query.position, key));
-  let factor = kept(tile, row.query.position, key);
+  let factor = kept(dropout_key_of(tile, row.query.position), key);
   return Pair(weight * factor, SCALE * weight * (factor * head_dot(row.upstream, v) - row.delta));
 }
 

@@ -1,33 +1,73 @@
-// Attention for one new token per sequence, over the keys and values in the cache. A workgroup takes one head of one
-// token. Its invocations share out the keys, each with an online softmax of its own, and merge those at the end.
+// Appends one new token of each sequence to the KV cache, and attends over that. A workgroup takes one head of one token, and
+// THREADS keys at a time. Each invocation scores a key, and then takes a part of the head in a slice of the values.
 
-#let HEAD_LANES = 1
 #include "common/rowwise"
-#include "attention/piece"
+#include "attention/constants"
 
-@bind var<storage> qkv: array<{{vec(qkv)}}>;
-{{loader('qkv', 3)}}
-@bind var<storage> places: array<vec2u>;
+@tensor qkv;
+// For each token: the first slot that it sees, and its own. With `paths`, these are places in that list of slots.
+@bind var<storage> spans: array<vec2u>;
 #if paths
 @bind var<storage> paths: array<u32>;
+fn slot_at(place: u32) -> u32 { return paths[place]; }
+#else
+fn slot_at(place: u32) -> u32 { return place; }
 #end
-@bind var<storage> cache: array<{{vec(cache)}}>;
-{{loader('cache', 2)}}
-@bind var<storage, read_write> y: array<{{vec(y)}}>;
-{{storer('y', 1, y)}}
+@tensor(read_write) cache;
+@tensor(read_write) y;
+@param heads: u32;
+
+const WIDTH = HEAD_SIZE / VEC;
+const ACROSS = min(WIDTH, THREADS);
+const SLICES = THREADS / ACROSS;
+const ITEMS = (WIDTH + ACROSS - 1) / ACROSS;
+
+var<workgroup> weights: array<f32, THREADS>;
+var<workgroup> shares: array<Vec, THREADS>;
+
+fn head_at(row: u32, parts: u32, part: u32, head: u32) -> u32 { return ((row * parts + part) * p.heads + head) * WIDTH; }
 
 fn run(group: u32, thread: u32) {
   let token = group / p.heads;
   let head = group % p.heads;
-  let q = load_qkv(token, QUERY, head, thread);
-  var running = Running(MASKED, 0.0, Piece());
-  for (var at = places[token].x + thread; at <= places[token].y; at += {{THREADS}}u) {
-    let row = {{paths ? 'paths[at]' : 'at'}};
-    running = absorb(running, SCALE * head_dot(q, load_cache(row, 0u, head, thread)), 1.0, load_cache(row, 1u, head, thread));
+  let last = spans[token].y;
+  for (var i = thread; i < 2 * WIDTH; i += THREADS) {
+    store_cache(head_at(slot_at(last), 2, i / WIDTH, head) + i % WIDTH, load_qkv(head_at(token, 3, KEY + i / WIDTH, head) + i % WIDTH));
   }
-  let fade = exp(running.peak - row_max(running.peak, thread));
-  let mine = scaled(fade / row_sum(fade * running.sum, thread), running.mixed);
-#let merged = (value) => (VEC === 4 ? `Vec(${[...'xyzw'].map((axis) => `row_sum(${value}.${axis}, thread)`)})` : `row_sum(${value}, thread)`)
-  let mixed = {{pieces((d) => merged(`mine[${d}]`))}};
-  if thread == 0u { store_y(token, 0u, head, thread, mixed); }
+  storageBarrier();
+
+  let slice = thread / ACROSS;
+  var largest_score = MASKED;
+  var sum = 0.0;
+  var mixed: array<Vec, ITEMS>;
+  for (var first = spans[token].x; first <= last; first += THREADS) {
+    let key = head_at(slot_at(min(first + thread, last)), 2, 0, head);
+    var products = Vec();
+    for (var i = 0u; i < WIDTH; i++) { products = fma(load_qkv(head_at(token, 3, QUERY, head) + i), load_cache(key + i), products); }
+    let score = select(MASKED, SCALE * total(products), first + thread <= last);
+    let new_max = max(largest_score, row_max(score, thread));
+    let rescale = exp(largest_score - new_max);
+    largest_score = new_max;
+    weights[thread] = exp(score - new_max);
+    sum = fma(sum, rescale, weights[thread]);
+    for (var i = 0u; i < ITEMS; i++) { mixed[i] *= rescale; }
+    workgroupBarrier();
+    for (var at = slice; at < min(THREADS, last + 1 - first); at += SLICES) {
+      let value = head_at(slot_at(first + at), 2, 1, head);
+      for (var i = 0u; i < ITEMS; i++) {
+        mixed[i] = fma(Vec(weights[at]), load_cache(value + min(i * ACROSS + thread % ACROSS, WIDTH - 1)), mixed[i]);
+      }
+    }
+    workgroupBarrier();
+  }
+
+  let reciprocal = 1.0 / row_sum(sum, thread);
+  shares[thread] = mixed[0];
+  workgroupBarrier();
+  if slice > 0 { return; }
+  // A head has several items only if there is one slice.
+  for (var other = 1u; other < SLICES; other++) { mixed[0] += shares[other * ACROSS + thread]; }
+  for (var i = 0u; i < ITEMS; i++) {
+    if i * ACROSS + thread < WIDTH { store_y(head_at(token, 1, 0, head) + i * ACROSS + thread, reciprocal * mixed[i]); }
+  }
 }

@@ -15,7 +15,7 @@ fn run(group: u32, thread: u32) {
   for (var key = 0u; key < {{CAUSAL ? 'tile.end' : 'tile.length'}}; key++) {
     let score = score_of(tile, query, key, load_qkv(tile.start + key, KEY, tile.head, thread), thread);
     let value = load_qkv(tile.start + key, VALUE, tile.head, thread);
-    running = absorb(running, select(MASKED, score, visible(query.position, key)), kept(tile, query.position, key), value);
+    running = absorb(running, select(MASKED, score, visible(query.position, key)), kept(dropout_key_of(tile, query.position), key), value);
   }
   if !stores(tile, thread) { return; }
   let token = tile.start + query.position;

@@ -6,44 +6,16 @@
 // With `distances`, the score is XLNet's: (q_i + u) · k_j + (q_i + v) · r_(i-j) + (q_i + w) · s_(segments differ).
 // A softmax ignores what all its scores share, so the last term is taken relative to s_0.
 
-#include "common/vector"
-#include "common/dropout"
+#include "attention/tile"
 #include "common/entry"
 #include "attention/piece"
 
 @bind var<storage> qkv: array<{{vec(qkv)}}>;
 {{loader('qkv', 3)}}
-// For each tile: its sequence's first token and length, and the tile's first position in the sequence. Each token's
-// segment id follows, if there are any.
-@bind var<storage> tiles: array<u32>;
-@param first_tile: u32;
-// The token that the bound tensors start at.
-@param first: u32;
-
-// `start` is the sequence's first token; `first` and `end` are the tile's positions in the sequence.
-struct Tile { head: u32, start: u32, length: u32, first: u32, end: u32 }
-
-fn tile_of(group: u32) -> Tile {
-  let at = 3u * (p.first_tile + group / p.heads);
-  let length = tiles[at + 1u];
-  let first = tiles[at + 2u];
-  return Tile(group % p.heads, tiles[at] - p.first, length, first, min(first + {{THREADS / HEAD_LANES}}u, length));
-}
 
 // An invocation past the tile's end repeats the last position, and stores nothing.
-fn position_of(tile: Tile, thread: u32) -> u32 { return min(tile.first + thread / {{HEAD_LANES}}u, tile.end - 1u); }
-fn stores(tile: Tile, thread: u32) -> bool { return tile.first + thread / {{HEAD_LANES}}u < tile.end; }
-
-fn visible(query: u32, key: u32) -> bool { return {{CAUSAL ? 'key <= query' : 'true'}}; }
-
-// A query's statistics, for the backward pass: its largest score, the reciprocal of its softmax's sum, and δ. The first two
-// are kept apart so that they stay exact however large the scores are.
-fn stats_at(token: u32, head: u32) -> u32 { return 3u * (token * p.heads + head); }
-
-// The dropout factor of one attention weight.
-fn kept(tile: Tile, query: u32, key: u32) -> f32 {
-  return {{DROPOUT ? 'keep_pair((p.first + tile.start + query) * p.heads + tile.head, key)' : '1.0'}};
-}
+fn position_of(tile: Tile, thread: u32) -> u32 { return min(tile.first + thread / HEAD_LANES, tile.end - 1u); }
+fn stores(tile: Tile, thread: u32) -> bool { return tile.first + thread / HEAD_LANES < tile.end; }
 
 #if distances
 // The token at position c of a sequence holds r_c, then r_(c - length).

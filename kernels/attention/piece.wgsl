@@ -2,16 +2,7 @@
 
 #let PIECES = HEAD_SIZE / VEC / HEAD_LANES
 
-@param heads: u32;
-
 alias Piece = array<Vec, {{PIECES}}>;
-const SCALE = {{HEAD_SIZE ** -0.5}}f;
-// The parts of a row of `qkv`.
-const QUERY = 0u;
-const KEY = 1u;
-const VALUE = 2u;
-// Lower than any score, and finite.
-const MASKED = -1e30;
 
 // Where an invocation's piece of a head starts, in rows of `parts` x heads x HEAD_SIZE.
 fn piece_at(row: u32, parts: u32, part: u32, head: u32, thread: u32) -> u32 {

@@ -19,8 +19,6 @@ fn keep(position: Index) -> Vec {
   return select(Vec(), Vec(p.dropout_scale), draw >= Index(p.dropout_threshold));
 }
 
-// The same for an element of a matrix too large to number in 32 bits.
-fn keep_pair(row: u32, column: u32) -> f32 {
-  let draw = hash(hash(hash(row) + p.dropout_key) + column);
-  return select(0.0, p.dropout_scale, draw >= p.dropout_threshold);
-}
+// The same for a matrix too large to number in 32 bits, where each row has a key of its own.
+fn row_key(row: u32) -> u32 { return hash(hash(row) + p.dropout_key); }
+fn keep_in_row(key: u32, column: u32) -> f32 { return select(0.0, p.dropout_scale, hash(key + column) >= p.dropout_threshold); }

@@ -10,8 +10,18 @@ fn total(v: Vec) -> f32 { return (v.x + v.y) + (v.z + v.w); }
 fn largest(v: Vec) -> f32 { return max(max(v.x, v.y), max(v.z, v.w)); }
 // The positions of a vector's elements, counted in scalars.
 fn elements(i: u32) -> Index { return 4u * i + vec4u(0, 1, 2, 3); }
+// The i-th of the 4 / VEC vectors in four values.
+fn part_of(quad: vec4f, i: u32) -> Vec { return quad; }
 #else
 fn total(v: Vec) -> f32 { return v; }
 fn largest(v: Vec) -> f32 { return v; }
 fn elements(i: u32) -> Index { return i; }
+fn part_of(quad: vec4f, i: u32) -> Vec { return quad[i]; }
 #end
+
+// Rounds to the nearest value that f16 holds. Some GPUs would round toward zero, a bias that every layer adds to.
+fn nearest_half(x: Vec) -> Vec {
+  let bits = bitcast<Index>(x);
+  let rounded = (bits + 0xfffu + ((bits >> Index(13)) & Index(1))) & Index(0xffffe000);
+  return select(x, bitcast<Vec>(rounded), abs(x) < Vec(65504));
+}

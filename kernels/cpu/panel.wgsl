@@ -1,5 +1,5 @@
 // sums (+)= A B + bias + residual over DEPTH values of k, for lavapipe. A subgroup keeps ROWS x VECTORS sums in registers, and
-// for each k loads VECTORS registers of B and broadcasts ROWS values of A. There is no loop (see common/lanes.wgsl): a longer K
+// for each k loads VECTORS registers of B and broadcasts ROWS values of A. There is no loop (see lanes.wgsl): a longer K
 // takes more dispatches. Both operands come in panels (see panel-pack.wgsl).
 //
 // The grid is walked along x, then y, then z. So z is a band of columns whose B stays in the cache, y runs down it, and x across.
@@ -11,7 +11,7 @@
 
 @bind var<storage> a: array<f32>;
 @bind var<storage> b: array<vec4f>;
-// One pipeline serves every product, since it is slow to compile: these two are always bound, and added if `has_…` is 1.
+// One pipeline serves every matmul, since it is slow to compile: these two are always bound, and added if `has_…` is 1.
 @bind var<storage> bias: array<vec4f>;
 @bind var<storage> residual: array<vec4f>;
 @bind var<storage, read_write> sums: array<vec4f>;

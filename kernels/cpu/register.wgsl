@@ -7,29 +7,27 @@
 // instructions, however tall the tile. A group's 32 k of A are spread over the lanes, and passed round.
 
 #let THREADS = LANES
-#let TILE_M = ROWS * GROUPS
-#let TILE_N = B_VECTORS * LANES
 #let QUADS = B_VECTORS / 4
 // lavapipe has a one-instruction shuffle at 8 lanes only. Each lane then meets its k in an order of its own.
 #let SHUFFLE = LANES === 8
 #include "matmul/epilogue"
-#include "matmul/place"
+#include "matmul/tile"
 #include "common/entry"
 
-#for [name, alongK] in [['a', A_ALONG_K], ['b', B_ALONG_K]]
+#for [name, kMajor] in [['a', A_K_MAJOR], ['b', B_K_MAJOR]]
 @bind var {{name}}_strips: texture_storage_2d_array<rgba32float, read>;
 
 // Four neighbours in memory, from row (of A) or column (of B) `outer`. Past K, the last ones repeat.
 fn {{name}}_quad(outer: u32, k: u32) -> vec4f {
-  let at = {{alongK ? 'vec2u(min(k, p.k - 1u) / 4u, outer)' : 'vec2u(outer / 4u, min(k, p.k - 1u))'}};
+  let at = {{kMajor ? 'vec2u(min(k, p.k - 1u) / 4u, outer)' : 'vec2u(outer / 4u, min(k, p.k - 1u))'}};
   return textureLoad({{name}}_strips, vec2u(at.x % 16u, at.y), at.x / 16u);
 }
 #end
 
 fn run(group: u32, lane: u32) {
-  let place = place_of(group);
-  let rows = min({{TILE_M}}u, p.m - place.row);
-  let column = place.column + 4u * lane;
+  let tile = tile_of(group);
+  let rows = min({{TILE_M}}u, p.m - tile.row);
+  let column = tile.column + 4u * lane;
 #for i in TILE_M * B_VECTORS
   var c{{i}} = 0.0;
 #end
@@ -40,7 +38,7 @@ fn run(group: u32, lane: u32) {
     let k{{view}} = k + 4u * ({{SHUFFLE ? 'lane ^ ' : ''}}{{view}}u);
 #for quad in QUADS
 #for i in 4
-    let b{{view}}_{{quad}}_{{i}} = b_quad(column + {{4 * LANES * quad + (B_ALONG_K ? i : 0)}}u, k{{view}} + {{B_ALONG_K ? 0 : i}}u);
+    let b{{view}}_{{quad}}_{{i}} = b_quad(column + {{4 * LANES * quad + (B_K_MAJOR ? i : 0)}}u, k{{view}} + {{B_K_MAJOR ? 0 : i}}u);
 #end
 #end
 #end
@@ -48,9 +46,9 @@ fn run(group: u32, lane: u32) {
     loop {
 #for load in Math.ceil(8 * ROWS / LANES)
       let texel{{load}} = {{load * LANES}}u + lane;
-      let a_k{{load}} = k + texel{{load}} % 8u * 4u{{A_ALONG_K ? '' : ` + texel${load} / 8u`}};
+      let a_k{{load}} = k + texel{{load}} % 8u * 4u{{A_K_MAJOR ? '' : ` + texel${load} / 8u`}};
       // Only A is zeroed past K: the compiler would move the same test on B into this loop.
-      let a{{load}} = select(vec4f(), a_quad(place.row + row{{A_ALONG_K ? ` + texel${load} / 8u` : ''}}, a_k{{load}}), a_k{{load}} < p.k);
+      let a{{load}} = select(vec4f(), a_quad(tile.row + row{{A_K_MAJOR ? ` + texel${load} / 8u` : ''}}, a_k{{load}}), a_k{{load}} < p.k);
 #end
 #for i in ROWS
 #for j in B_VECTORS
@@ -58,11 +56,11 @@ fn run(group: u32, lane: u32) {
 #end
 #for step in 32
 #let [view, within] = [step >> 2, step & 3]
-#let texel = 8 * (A_ALONG_K ? i : within) + view
-#let held = `a${Math.floor(texel / LANES)}[${A_ALONG_K ? within : i}]`
+#let texel = 8 * (A_K_MAJOR ? i : within) + view
+#let held = `a${Math.floor(texel / LANES)}[${A_K_MAJOR ? within : i}]`
       let a{{i}}_{{step}} = {{SHUFFLE ? (view ? `subgroupShuffleXor(${held}, ${view}u)` : held) : `subgroupBroadcast(${held}, ${texel % LANES}u)`}};
 #for j in B_VECTORS
-#let b = `b${view}_${j >> 2}_${B_ALONG_K ? `${j & 3}[${within}]` : `${within}[${j & 3}]`}`
+#let b = `b${view}_${j >> 2}_${B_K_MAJOR ? `${j & 3}[${within}]` : `${within}[${j & 3}]`}`
       t{{i * B_VECTORS + j}} = {{step ? `fma(a${i}_${step}, ${b}, t${i * B_VECTORS + j})` : `a${i}_0 * ${b}`}};
 #end
 #end
@@ -93,6 +91,7 @@ fn run(group: u32, lane: u32) {
 #end
   );
   for (var at = 0u; at < rows * {{QUADS}}u; at++) {
-    finish(0u, place.row + at / {{QUADS}}u, column + at % {{QUADS}}u * {{4 * LANES}}u, sums[at]);
+    let output = vec2(tile.row + at / {{QUADS}}u, column + at % {{QUADS}}u * {{4 * LANES}}u);
+    finish(0u, output.x, output.y, sums[at], terms_at(output.x, output.y));
   }
 }

@@ -1,40 +1,49 @@
-// With ŝ the normalised row and g = dy · weight: ds = rstd · (g - mean(g) - ŝ · mean(g ŝ)).
-// That is the residual's gradient, and after dropout x's. The weight's and the bias's come from reduce/columns.wgsl.
+// With ŝ the normalised row and g = dy · weight: ds = rstd · (g - mean(g) - ŝ · mean(g ŝ)). That is the residual's gradient, and
+// after dropout x's. A workgroup takes a row.
+//
+// Given `sums`, the grid's first workgroups take columns instead, for the gradients of the bias and the weight.
 
-#include "common/rowwise"
+#include "layernorm/row"
 #include "common/dropout"
+#include "reduce/column-gradients"
 
-@tensor dy;
-@tensor joined;
 @bind var<storage> weight: array<Vec>;
-@bind var<storage> stats: array<vec2f>;
 @tensor(read_write) dx;
 @tensor(read_write) dresidual;
 @param accumulate_dx: u32;
 @param accumulate_dresidual: u32;
 @param first: u32;
+@param column_groups: u32;
 
-fn run(row: u32, thread: u32) {
-  let base = row * p.width;
-  let mean = stats[row].x;
-  let rstd = stats[row].y;
-  var sums = Vec();
-  var products = Vec();
-  for (var i = thread; i < p.width; i += THREADS) {
-    let g = load_dy(base + i) * weight[i];
-    sums += g;
-    products = fma(g, (load_joined(base + i) - mean) * rstd, products);
+fn run(group: u32, thread: u32) {
+  if has_sums && group < p.column_groups {
+    sum_gradients(group, thread);
+    return;
   }
-  let count = f32(p.width * VEC);
-  let mean_g = row_sum(total(sums), thread) / count;
-  let mean_product = row_sum(total(products), thread) / count;
+  let row = group - p.column_groups;
+  let base = row * WIDTH;
+  let rstd = stats[row].y;
+  var g: array<Vec, ITEMS>;
+  var normalised: array<Vec, ITEMS>;
+  var g_sums = Vec();
+  var products = Vec();
+  for (var i = 0u; i < ITEMS; i++) {
+    let column = column_of(i, thread);
+    g[i] = select(Vec(), load_dy(base + column) * weight[column], is_inside(i, thread));
+    normalised[i] = (load_joined(base + column) - stats[row].x) * rstd;
+    g_sums += g[i];
+    products = fma(g[i], normalised[i], products);
+  }
+  let mean_g = row_sum(total(g_sums), thread) / (WIDTH * VEC);
+  let mean_product = row_sum(total(products), thread) / (WIDTH * VEC);
 
-  for (var i = thread; i < p.width; i += THREADS) {
-    let at = base + i;
-    let ds = rstd * (load_dy(at) * weight[i] - mean_g - (load_joined(at) - mean) * rstd * mean_product);
+  for (var i = 0u; i < ITEMS; i++) {
+    if !is_inside(i, thread) { continue; }
+    let at = base + column_of(i, thread);
+    let ds = rstd * (g[i] - mean_g - normalised[i] * mean_product);
     if has_dx {
       var value = ds;
-      if p.dropout_threshold != 0u { value *= keep(elements(p.first * p.width + at)); }
+      if p.dropout_threshold != 0u { value *= keep(elements(p.first * WIDTH + at)); }
       if p.accumulate_dx != 0u { value += load_dx(at); }
       store_dx(at, value);
     }

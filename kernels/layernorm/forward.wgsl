@@ -1,57 +1,56 @@
 // y = weight · (s - mean) / √(variance + eps) + bias over each row, where s = dropout(x) + residual.
 //
-// A workgroup takes a row. The mean is taken around the row's first value and the variance around the mean, so that a
-// large offset cancels nothing.
+// A workgroup takes a row. The mean is taken around the row's first value and the variance around the mean, so that a large
+// offset cancels nothing.
 
-#include "common/rowwise"
+#include "layernorm/row"
 #include "common/dropout"
 
 @tensor x;
 @tensor residual;
-// With a residual, s is kept here.
-@tensor(read_write) joined;
 @param first: u32;
 @bind var<storage> weight: array<Vec>;
 @bind var<storage> bias: array<Vec>;
-@tensor(read_write) y;
-// Each row's mean and 1 / √(variance + eps).
-@bind var<storage, read_write> stats: array<vec2f>;
 @param eps: f32;
+// The result in f32, and in f16 for the next matmul. Either may be absent.
+@tensor(read_write) y;
+@tensor(read_write) half;
+// For the backward pass: s, if it is not x, and each row's mean and 1 / √(variance + eps).
+@tensor(read_write) joined;
+@bind var<storage, read_write> stats: array<vec2f>;
 
-fn input(at: u32) -> Vec {
-  var value = load_x(at);
+fn with_residual(at: u32, value: Vec) -> Vec {
   if !has_residual { return value; }
-  if p.dropout_threshold != 0u { value *= keep(elements(p.first * p.width + at)); }
-  return value + load_residual(at);
-}
-
-// s, once the first pass has computed it.
-fn again(at: u32) -> Vec {
-  if has_residual { return load_joined(at); }
-  return load_x(at);
+  if p.dropout_threshold == 0u { return value + load_residual(at); }
+  return fma(value, keep(elements(p.first * p.width + at)), load_residual(at));
 }
 
 fn run(row: u32, thread: u32) {
-  let base = row * p.width;
-  let count = f32(p.width * VEC);
-  let anchor = largest(input(base));
+  let base = row * WIDTH;
+  let anchor = largest(with_residual(base, load_x(base)));
+  var s: array<Vec, ITEMS>;
   var sums = Vec();
-  for (var i = thread; i < p.width; i += THREADS) {
-    let value = input(base + i);
-    store_joined(base + i, value);
-    sums += value - anchor;
+  for (var i = 0u; i < ITEMS; i++) {
+    let at = base + column_of(i, thread);
+    s[i] = with_residual(at, load_x(at));
+    sums += select(Vec(), s[i] - anchor, is_inside(i, thread));
   }
-  let mean = anchor + row_sum(total(sums), thread) / count;
+  let mean = anchor + row_sum(total(sums), thread) / (WIDTH * VEC);
 
   var squares = Vec();
-  for (var i = thread; i < p.width; i += THREADS) {
-    let centred = again(base + i) - mean;
+  for (var i = 0u; i < ITEMS; i++) {
+    let centred = select(Vec(), s[i] - mean, is_inside(i, thread));
     squares = fma(centred, centred, squares);
   }
-  let rstd = inverseSqrt(row_sum(total(squares), thread) / count + p.eps);
+  let rstd = inverseSqrt(row_sum(total(squares), thread) / (WIDTH * VEC) + p.eps);
 
-  for (var i = thread; i < p.width; i += THREADS) {
-    store_y(base + i, fma((again(base + i) - mean) * rstd, weight[i], bias[i]));
+  for (var i = 0u; i < ITEMS; i++) {
+    let column = column_of(i, thread);
+    let value = fma((s[i] - mean) * rstd, weight[column], bias[column]);
+    if !is_inside(i, thread) { continue; }
+    store_joined(base + column, s[i]);
+    store_y(base + column, value);
+    store_half(base + column, nearest_half(value));
   }
   if thread == 0u { stats[row] = vec2(mean, rstd); }
 }

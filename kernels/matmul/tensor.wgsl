@@ -1,123 +1,104 @@
-// C = A B on tensor cores: f16 operands, f32 sums. An f32 operand is rounded as it is staged.
+// C = A B on tensor cores: f16 operands, f32 sums. An f32 operand is rounded as it is fetched.
 //
-// A workgroup has SUBGROUPS_M x SUBGROUPS_N subgroups, each holding FRAGMENTS_M x FRAGMENTS_N result matrices. Panels
-// of FRAGMENTS_K fragments pass through workgroup memory as they are stored, 16 bytes at a time, while the next ones are
-// fetched into registers. Edges are zero-filled there, since a matrix load that is out of range moves silently.
+// A workgroup has SUBGROUPS_M x SUBGROUPS_N subgroups, each of which holds FRAGMENTS_M x FRAGMENTS_N matrices of sums. Matrices
+// are loaded only from the panels, since a load that is out of range moves silently.
 
-enable chromium_experimental_subgroup_matrix;
-diagnostic(off, chromium.subgroup_matrix_uniformity);
-
-#let STAGE = 'f16'
-#let OPERANDS = [['a', a, A_VEC], ['b', b, B_VEC]]
-#let SUBGROUPS = SUBGROUPS_M * SUBGROUPS_N
-#let THREADS = SUBGROUPS * LANES
-#let TILE_M = SUBGROUPS_M * FRAGMENTS_M * FRAGMENT_M
-#let TILE_N = SUBGROUPS_N * FRAGMENTS_N * FRAGMENT_N
-#let TILE_K = FRAGMENTS_K * FRAGMENT_K
-#include "matmul/operands"
+#include "common/matrices"
+#include "matmul/panels"
 #include "matmul/epilogue"
-#include "matmul/place"
-
-// These types name their columns first.
-alias Left = subgroup_matrix_left<f16, {{FRAGMENT_K}}, {{FRAGMENT_M}}>;
-alias Right = subgroup_matrix_right<f16, {{FRAGMENT_N}}, {{FRAGMENT_K}}>;
-alias Sums = subgroup_matrix_result<f32, {{FRAGMENT_N}}, {{FRAGMENT_M}}>;
-
-#for [name, tile, alongK, Matrix] in [['a', TILE_M, A_ALONG_K, 'Left'], ['b', TILE_N, B_ALONG_K, 'Right']]
-#let lines = alongK ? tile : TILE_K
-#let octets = (alongK ? TILE_K : tile) / 8
-#let slots = Math.ceil((lines * octets) / THREADS)
-#let inside = (slot) => ((slot + 1) * THREADS <= lines * octets ? 'true' : `line < ${lines}u`)
-// A spare element on each line keeps a fragment's lines in different banks.
-#let pitch = octets + 1
-var<workgroup> {{name}}_panel: array<vec4u, {{lines * pitch}}>;
-var<private> {{name}}_next: array<vec4u, {{slots}}>;
-
-fn {{name}}_fetch(thread: u32, row: u32, k: u32) {
-  let origin = {{alongK ? 'vec2u(row, k)' : 'vec2u(k, row)'}};
-#for slot in slots
-  {
-    let line = (thread + {{slot * THREADS}}u) / {{octets}}u;
-    let at = origin + vec2u(line, (thread + {{slot * THREADS}}u) % {{octets}}u * 8u);
-    if {{inside(slot)}} {
-      {{name}}_next[{{slot}}] = vec4u(bitcast<vec2u>({{name}}_quad(at.x, at.y)), bitcast<vec2u>({{name}}_quad(at.x, at.y + 4u)));
-    }
-  }
-#end
-}
-
-fn {{name}}_stage(thread: u32) {
-#for slot in slots
-  {
-    let line = (thread + {{slot * THREADS}}u) / {{octets}}u;
-    if {{inside(slot)}} { {{name}}_panel[thread + {{slot * THREADS}}u + line] = {{name}}_next[{{slot}}]; }
-  }
-#end
-}
-
-fn {{name}}_fragment(row: u32, k: u32) -> {{Matrix}} {
-  let offset = {{alongK ? `row * ${pitch}u + k / 8u` : `k * ${pitch}u + row / 8u`}};
-  return subgroupMatrixLoad<{{Matrix}}, {{alongK === (name === 'a') ? 'row_major' : 'col_major'}}>(&{{name}}_panel, offset, {{pitch}}u);
-}
-#end
-
-// A matrix has no element access, so sums leave through here, one row of fragments per subgroup at a time.
-#let QUADS = TILE_N / 4
-#let EXIT_PITCH = QUADS + 1
-var<workgroup> exit: array<vec4f, {{SUBGROUPS_M * FRAGMENT_M * EXIT_PITCH}}>;
-
+#include "matmul/bias-gradient"
 #include "common/entry"
 
+const SUBGROUPS_M = TILE_M / FRAGMENTS_M / FRAGMENT_M;
+const SUBGROUPS_N = SUBGROUPS / SUBGROUPS_M;
+const PADDED_LINES = 1;
+// A matrix has no element access, so sums leave through workgroup memory: in each pass, a row of fragments of every subgroup.
+const PASS_ROWS = SUBGROUPS_M * FRAGMENT_M;
+const QUADS = TILE_N / 4;
+const PITCH = QUADS + 1;
+const SCRATCH = PASS_ROWS * PITCH;
+const PASS_QUADS = (PASS_ROWS * QUADS + THREADS - 1) / THREADS; // for an invocation
+
+fn load_chunk(operand: u32, at: u32, count: i32) -> vec4u {
+  if VALUES[operand] < CHUNK {
+    return chunk_of(load_quad(operand, at, count), load_quad(operand, at + 4 / VALUES[operand], count - 4));
+  }
+  if count > 0 { return load_element(operand, at); }
+  return vec4u();
+}
+
+// `outer` is a row of A or a column of B.
+fn fragment_at(operand: u32, outer: u32, k: u32) -> u32 {
+  if K_MAJOR[operand] { return panel_at(operand, outer, k / CHUNK); }
+  return panel_at(operand, k, outer / CHUNK);
+}
+
+fn left_fragment(at: u32) -> Left {
+  return subgroupMatrixLoad<Left, {{A_K_MAJOR ? 'row_major' : 'col_major'}}>(&panels, at, CHUNKS.x + 1);
+}
+
+fn right_fragment(at: u32) -> Right {
+  return subgroupMatrixLoad<Right, {{B_K_MAJOR ? 'col_major' : 'row_major'}}>(&panels, at, CHUNKS.y + 1);
+}
+
+// The row and column of the output that a pass's quad goes to.
+fn output_of(tile: Tile, turn: u32, quad: u32) -> vec2u {
+  let line = quad / QUADS;
+  let row = (line / FRAGMENT_M * FRAGMENTS_M + turn) * FRAGMENT_M + line % FRAGMENT_M;
+  return vec2(tile.row + row, tile.column + quad % QUADS * 4);
+}
+
 fn run(group: u32, thread: u32, subgroup: u32) {
-  let place = place_of(group);
+  if HAS_DBIAS && group < p.bias_groups {
+    sum_bias_gradient(group, thread);
+    return;
+  }
+  let tile = tile_of(group - p.bias_groups);
   // LANES is the widest that a subgroup can be. If the driver makes them narrower, the extra ones only help to stage.
-  let multiplies = subgroup < {{SUBGROUPS}}u;
-  let down = subgroup / {{SUBGROUPS_N}}u;
-  let left = subgroup % {{SUBGROUPS_N}}u * {{FRAGMENTS_N * FRAGMENT_N}}u;
-#for i in FRAGMENTS_M
-#for j in FRAGMENTS_N
-  var c{{i}}_{{j}} = Sums();
-#end
-#end
+  let multiplies = EXACT_LANES || subgroup < SUBGROUPS;
+  let down = subgroup / SUBGROUPS_N;
+  let left = subgroup % SUBGROUPS_N * FRAGMENTS_N * FRAGMENT_N;
+  let corners = vec2(fragment_at(A, down * FRAGMENTS_M * FRAGMENT_M, 0), fragment_at(B, left, 0) - PANEL.x);
+  var sums: array<Sums, FRAGMENTS_M * FRAGMENTS_N>;
 
-  a_fetch(thread, place.row, place.k_first);
-  b_fetch(thread, place.column, place.k_first);
-  for (var k = place.k_first; k < place.k_end; k += {{TILE_K}}u) {
-    a_stage(thread);
-    b_stage(thread);
+  let whole = fetch_last(tile, thread);
+  for (var panel = 0u; panel <= whole; panel++) {
+    let base = panel % STAGES * (PANEL.x + PANEL.y);
+    stage(thread, base);
     workgroupBarrier();
-    if k + {{TILE_K}}u < place.k_end {
-      a_fetch(thread, place.row, k + {{TILE_K}}u);
-      b_fetch(thread, place.column, k + {{TILE_K}}u);
-    }
+    if panel < whole { fetch(panel); }
     if multiplies {
-#for step in FRAGMENTS_K
-#for j in FRAGMENTS_N
-      let b{{j}}_{{step}} = b_fragment(left + {{j * FRAGMENT_N}}u, {{step * FRAGMENT_K}}u);
-#end
-#for i in FRAGMENTS_M
-      let a{{i}}_{{step}} = a_fragment((down * {{FRAGMENTS_M}}u + {{i}}u) * {{FRAGMENT_M}}u, {{step * FRAGMENT_K}}u);
-#for j in FRAGMENTS_N
-      c{{i}}_{{j}} = subgroupMatrixMultiplyAccumulate(a{{i}}_{{step}}, b{{j}}_{{step}}, c{{i}}_{{j}});
-#end
-#end
-#end
+      for (var k = 0u; k < TILE_K; k += FRAGMENT_K) {
+        var b: array<Right, FRAGMENTS_N>;
+        for (var j = 0u; j < FRAGMENTS_N; j++) { b[j] = right_fragment(base + corners.y + fragment_at(B, j * FRAGMENT_N, k)); }
+        for (var i = 0u; i < FRAGMENTS_M; i++) {
+          let a = left_fragment(base + corners.x + fragment_at(A, i * FRAGMENT_M, k));
+          for (var j = 0u; j < FRAGMENTS_N; j++) {
+            sums[i * FRAGMENTS_N + j] = subgroupMatrixMultiplyAccumulate(a, b[j], sums[i * FRAGMENTS_N + j]);
+          }
+        }
+      }
     }
-    workgroupBarrier();
+    if STAGES == 1 { workgroupBarrier(); }
   }
 
-#for i in FRAGMENTS_M
-  if multiplies {
-#for j in FRAGMENTS_N
-    subgroupMatrixStore<row_major>(&exit, down * {{FRAGMENT_M * EXIT_PITCH}}u + (left + {{j * FRAGMENT_N}}u) / 4u, c{{i}}_{{j}}, {{EXIT_PITCH}}u);
-#end
+  for (var turn = 0u; turn < FRAGMENTS_M; turn++) {
+    var terms: array<Terms, PASS_QUADS>;
+    for (var i = 0u; i < PASS_QUADS; i++) {
+      let at = output_of(tile, turn, thread + i * THREADS);
+      terms[i] = terms_at(at.x, at.y);
+    }
+    workgroupBarrier();
+    // Indexing by `turn` would take the sums out of registers.
+    for (var i = 0u; i < FRAGMENTS_M * FRAGMENTS_N; i++) {
+      let at = down * FRAGMENT_M * PITCH + (left + i % FRAGMENTS_N * FRAGMENT_N) / 4;
+      if multiplies && i / FRAGMENTS_N == turn { subgroupMatrixStore<row_major>(&panels, at, sums[i], PITCH); }
+    }
+    workgroupBarrier();
+    for (var i = 0u; i < PASS_QUADS; i++) {
+      let quad = thread + i * THREADS;
+      let at = output_of(tile, turn, quad);
+      if quad < PASS_ROWS * QUADS { finish(tile.slice, at.x, at.y, bitcast<vec4f>(panels[quad + quad / QUADS]), terms[i]); }
+    }
   }
-  workgroupBarrier();
-  for (var at = thread; at < {{SUBGROUPS_M * FRAGMENT_M * QUADS}}u; at += {{THREADS}}u) {
-    let line = at / {{QUADS}}u;
-    let row = (line / {{FRAGMENT_M}}u * {{FRAGMENTS_M}}u + {{i}}u) * {{FRAGMENT_M}}u + line % {{FRAGMENT_M}}u;
-    finish(place.slice, place.row + row, place.column + at % {{QUADS}}u * 4u, exit[at + line]);
-  }
-  workgroupBarrier();
-#end
 }

@@ -2,38 +2,41 @@
 // A workgroup takes TILE_M rows and TILE_N columns. Its invocations each take 4 x 4 blocks of B, with neighbours on
 // neighbouring memory, and then add up their shares of K in a fixed order.
 
-#let STAGE = 'f32'
-#let OPERANDS = [['a', a, A_VEC], ['b', b, B_VEC]]
-#let ACROSS = TILE_N / 4
-#let DEEP = TILE_K / 4
-#let THREADS = ACROSS * DEEP
 #include "matmul/operands"
 #include "matmul/epilogue"
-#include "matmul/place"
+#include "matmul/tile"
 #include "common/entry"
 
-var<workgroup> shares: array<vec4f, {{TILE_M * THREADS}}>;
+const ACROSS = TILE_N / 4;
+const DEEP = TILE_K / 4;
+const QUADS = TILE_M * ACROSS;
+
+var<workgroup> shares: array<vec4f, DEEP * QUADS>;
+
+// [k][column]
+fn block_of_b(k: u32, column: u32) -> mat4x4f {
+  let at = select(vec2(k, column), vec2(column, k), B_K_MAJOR);
+  var block: mat4x4f;
+  for (var line = 0u; line < 4; line++) { block[line] = quad_at(B, at.x + line, at.y); }
+  if B_K_MAJOR { return transpose(block); }
+  return block;
+}
 
 fn run(group: u32, thread: u32) {
-  let place = place_of(group);
-  let deep = {{B_ALONG_K ? `thread % ${DEEP}u` : `thread / ${ACROSS}u`}};
-  let across = {{B_ALONG_K ? `thread / ${DEEP}u` : `thread % ${ACROSS}u`}};
-  let column = place.column + 4u * across;
-#for i in TILE_M
-  var c{{i}} = vec4f();
-#end
-  for (var k = place.k_first + 4u * deep; k < place.k_end; k += {{TILE_K}}u) {
-    let block = {{B_ALONG_K ? 'transpose(b_block(column, k))' : 'b_block(k, column)'}};
-#for i in TILE_M
-    c{{i}} += block * a_quad(place.row + {{i}}u, k);
-#end
+  let tile = tile_of(group);
+  let deep = select(thread / ACROSS, thread % DEEP, B_K_MAJOR);
+  let across = select(thread % ACROSS, thread / DEEP, B_K_MAJOR);
+  let output = vec2(tile.row + thread / ACROSS, tile.column + thread % ACROSS * 4);
+  let terms = terms_at(output.x, output.y);
+  var sums: array<vec4f, TILE_M>;
+  for (var k = tile.k_first + 4 * deep; k < tile.k_end; k += TILE_K) {
+    let block = block_of_b(k, tile.column + 4 * across);
+    for (var i = 0u; i < TILE_M; i++) { sums[i] += block * quad_at(A, tile.row + i, k); }
   }
-#for i in TILE_M
-  shares[deep * {{TILE_M * ACROSS}}u + {{i * ACROSS}}u + across] = c{{i}};
-#end
-  workgroupBarrier();
-  if thread >= {{TILE_M * ACROSS}}u { return; }
-  var sums = vec4f();
-  for (var share = 0u; share < {{DEEP}}u; share++) { sums += shares[share * {{TILE_M * ACROSS}}u + thread]; }
-  finish(place.slice, place.row + thread / {{ACROSS}}u, place.column + thread % {{ACROSS}}u * 4u, sums);
+  for (var i = 0u; i < TILE_M; i++) { shares[deep * QUADS + i * ACROSS + across] = sums[i]; }
+  for (var half = u32(DEEP * QUADS) / 2; half >= QUADS; half /= 2) {
+    workgroupBarrier();
+    for (var at = thread; at < half; at += THREADS) { shares[at] += shares[at + half]; }
+  }
+  if thread < QUADS { finish(tile.slice, output.x, output.y, shares[thread], terms); }
 }

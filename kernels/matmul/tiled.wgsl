@@ -1,98 +1,73 @@
-// C = A B on any GPU. A workgroup computes a TILE_M x TILE_N tile, TILE_K of K at a time through workgroup memory, and
-// an invocation QUADS_M x QUADS_N blocks of 4 x 4 sums. The next panel is fetched into registers during the current one.
+// C = A B in f32, on any GPU. A workgroup computes a TILE_M x TILE_N tile, and an invocation QUADS_M x QUADS_N blocks of 4 x 4
+// sums. Operands are read from the panels in 4 x 4 blocks too, which cost nothing to transpose once they are in registers.
 
-#let STAGE = 'f32'
-#let OPERANDS = [['a', a, A_VEC], ['b', b, B_VEC]]
-#let DOWN = TILE_M / 4 / QUADS_M
-#let ACROSS = TILE_N / 4 / QUADS_N
-#let THREADS = DOWN * ACROSS
-#include "matmul/operands"
+#include "matmul/panels"
 #include "matmul/epilogue"
-#include "matmul/place"
+#include "matmul/bias-gradient"
 #include "common/entry"
 
-// Panels are stored by k. Every fourth line is skewed, which spreads transposed stores over the banks.
-fn line_of(k: u32, quads: u32) -> u32 { return k * quads + k / 4u * 2u; }
+const DOWN = TILE_M / 4 / QUADS_M;
+const ACROSS = TILE_N / 4 / QUADS_N;
+const CHUNK = 4;
+const PADDED_LINES = 4;
+const SCRATCH = 0;
 
-#for [name, tile, alongK] in [['a', TILE_M, A_ALONG_K], ['b', TILE_N, B_ALONG_K]]
-#let blocks = (tile / 4) * (TILE_K / 4)
-#let slots = Math.ceil(blocks / THREADS)
-var<workgroup> {{name}}_panel: array<vec4f, {{TILE_K * tile / 4 + TILE_K / 2}}>;
-var<private> {{name}}_next: array<mat4x4f, {{slots}}>;
+fn load_chunk(operand: u32, at: u32, count: i32) -> vec4u { return bitcast<vec4u>(load_quad(operand, at, count)); }
+fn values_of(chunk: vec4u) -> mat2x4f { return mat2x4f(bitcast<vec4f>(chunk), vec4f()); }
 
-// A block's (quad of rows, quad of k). Neighbouring blocks are neighbours in memory.
-fn {{name}}_position(block: u32) -> vec2u {
-#if alongK
-  return vec2u(block / {{TILE_K / 4}}u, block % {{TILE_K / 4}}u);
-#else
-  return vec2u(block % {{tile / 4}}u, block / {{tile / 4}}u);
-#end
+// [k][row of A, or column of B], for one quad of each.
+fn block_of(operand: u32, base: u32, outer: u32, k: u32) -> mat4x4f {
+  let quads = select(vec2(k, outer), vec2(outer, k), K_MAJOR[operand]);
+  let at = base + panel_at(operand, 0, quads.y) + quads.x * (4 * CHUNKS[operand] + 1);
+  var block: mat4x4f;
+  for (var line = 0u; line < 4; line++) { block[line] = bitcast<vec4f>(panels[at + line * CHUNKS[operand]]); }
+  if K_MAJOR[operand] { return transpose(block); }
+  return block;
 }
 
-fn {{name}}_fetch(thread: u32, row: u32, k: u32) {
-#for slot in slots
-  if thread + {{slot * THREADS}}u < {{blocks}}u {
-    let at = vec2u(row, k) + 4u * {{name}}_position(thread + {{slot * THREADS}}u);
-    {{name}}_next[{{slot}}] = {{alongK ? `transpose(${name}_block(at.x, at.y))` : `${name}_block(at.y, at.x)`}};
+// sums[row] += Σ_k a[k][row] · b[k]
+fn multiply_add(a: mat4x4f, b: mat4x4f, before: mat4x4f) -> mat4x4f {
+  var sums = before;
+  for (var k = 0; k < 4; k++) {
+    for (var row = 0; row < 4; row++) { sums[row] = fma(vec4(a[k][row]), b[k], sums[row]); }
   }
-#end
+  return sums;
 }
-
-fn {{name}}_stage(thread: u32) {
-#for slot in slots
-  if thread + {{slot * THREADS}}u < {{blocks}}u {
-    let at = {{name}}_position(thread + {{slot * THREADS}}u);
-#for i in 4
-    {{name}}_panel[line_of(4u * at.y + {{i}}u, {{tile / 4}}u) + at.x] = {{name}}_next[{{slot}}][{{i}}];
-#end
-  }
-#end
-}
-#end
 
 fn run(group: u32, thread: u32) {
-  let place = place_of(group);
-  let down = thread / {{ACROSS}}u;
-  let across = thread % {{ACROSS}}u;
-  // B is fetched from the other end of the workgroup, so that few invocations fetch both.
-  let mirrored = {{THREADS - 1}}u - thread;
-#for i in 4 * QUADS_M
-#for j in QUADS_N
-  var c{{i}}_{{j}} = vec4f();
-#end
-#end
+  if HAS_DBIAS && group < p.bias_groups {
+    sum_bias_gradient(group, thread);
+    return;
+  }
+  let tile = tile_of(group - p.bias_groups);
+  let down = thread / ACROSS;
+  let across = thread % ACROSS;
+  var sums: array<mat4x4f, QUADS_M * QUADS_N>;
 
-  a_fetch(thread, place.row, place.k_first);
-  b_fetch(mirrored, place.column, place.k_first);
-  for (var k = place.k_first; k < place.k_end; k += {{TILE_K}}u) {
-    a_stage(thread);
-    b_stage(mirrored);
+  let whole = fetch_last(tile, thread);
+  for (var panel = 0u; panel <= whole; panel++) {
+    let base = panel % STAGES * (PANEL.x + PANEL.y);
+    stage(thread, base);
     workgroupBarrier();
-    if k + {{TILE_K}}u < place.k_end {
-      a_fetch(thread, place.row, k + {{TILE_K}}u);
-      b_fetch(mirrored, place.column, k + {{TILE_K}}u);
-    }
-    for (var quad = 0u; quad < {{TILE_K}}u; quad += 4u) {
-#for step in 4
-      {
-#for i in QUADS_M
-        let a{{i}} = a_panel[line_of(quad + {{step}}u, {{TILE_M / 4}}u) + down + {{i * DOWN}}u];
-#end
-#for j in QUADS_N
-        let b{{j}} = b_panel[line_of(quad + {{step}}u, {{TILE_N / 4}}u) + across + {{j * ACROSS}}u];
-#for i in 4 * QUADS_M
-        c{{i}}_{{j}} = fma(vec4(a{{i >> 2}}[{{i & 3}}]), b{{j}}, c{{i}}_{{j}});
-#end
-#end
+    if panel < whole { fetch(panel); }
+    for (var k = 0u; k < TILE_K / 4; k++) {
+      for (var j = 0u; j < QUADS_N; j++) {
+        let b = block_of(B, base, across + j * ACROSS, k);
+        for (var i = 0u; i < QUADS_M; i++) {
+          sums[i * QUADS_N + j] = multiply_add(block_of(A, base, down + i * DOWN, k), b, sums[i * QUADS_N + j]);
+        }
       }
-#end
     }
-    workgroupBarrier();
+    if STAGES == 1 { workgroupBarrier(); }
   }
 
-#for i in 4 * QUADS_M
-#for j in QUADS_N
-  finish(place.slice, place.row + 4u * down + {{(i >> 2) * 4 * DOWN + (i & 3)}}u, place.column + 4u * across + {{j * 4 * ACROSS}}u, c{{i}}_{{j}});
-#end
-#end
+  // The sums move up in turn, as an index that is not constant would take them out of registers.
+  for (var block = 0u; block < QUADS_M * QUADS_N; block++) {
+    let row = tile.row + 4 * (down + block / QUADS_N * DOWN);
+    let column = tile.column + 4 * (across + block % QUADS_N * ACROSS);
+    var terms: array<Terms, 4>;
+    for (var i = 0u; i < 4; i++) { terms[i] = terms_at(row + i, column); }
+    for (var i = 0u; i < 4; i++) { finish(tile.slice, row + i, column, sums[0][i], terms[i]); }
+    for (var i = 1u; i < QUADS_M * QUADS_N; i++) { sums[i - 1] = sums[i]; }
+  }
 }

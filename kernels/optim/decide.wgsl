@@ -7,8 +7,8 @@
 @bind var<storage, read_write> state: State;
 @param max_norm: f32;
 // 1 - β, rounded once on the host.
-@param rate1: f32;
-@param rate2: f32;
+@param one_minus_beta1: f32;
+@param one_minus_beta2: f32;
 // The loss scale doubles after this many good steps; never, if 0.
 @param growth_interval: f32;
 
@@ -27,8 +27,8 @@ fn run(group: u32, thread: u32) {
   }
   let clip = select(1.0, min(1.0, p.max_norm / (state.norm + 1e-6)), p.max_norm > 0.0);
   state.factor = clip / state.loss_scale;
-  state.correction1 += p.rate1 * (1.0 - state.correction1);
-  state.correction2 += p.rate2 * (1.0 - state.correction2);
+  state.correction1 += p.one_minus_beta1 * (1.0 - state.correction1);
+  state.correction2 += p.one_minus_beta2 * (1.0 - state.correction2);
   state.streak += 1.0;
   if state.streak == p.growth_interval {
     state.loss_scale *= 2.0;

@@ -4,11 +4,11 @@
 
 @tensor x;
 
-struct Normaliser { peak: f32, sum: f32 }
+struct Normaliser { largest_logit: f32, sum: f32 }
 
 fn merged(a: Normaliser, b: Normaliser) -> Normaliser {
-  let peak = max(a.peak, b.peak);
-  return Normaliser(peak, fma(a.sum, exp(a.peak - peak), b.sum * exp(b.peak - peak)));
+  let largest_logit = max(a.largest_logit, b.largest_logit);
+  return Normaliser(largest_logit, fma(a.sum, exp(a.largest_logit - largest_logit), b.sum * exp(b.largest_logit - largest_logit)));
 }
 
 // Sums are taken in runs. Added one by one to a sum near 1, a vocabulary's many tiny terms would round away.
@@ -20,11 +20,11 @@ fn normaliser_of(row: u32, thread: u32) -> Normaliser {
     var part = Normaliser(-3e38, 0.0);
     for (var i = first; i < min(first + RUN, p.width); i += THREADS) {
       let value = load_x(row * p.width + i);
-      let peak = max(part.peak, largest(value));
-      part = Normaliser(peak, fma(part.sum, exp(part.peak - peak), total(exp(value - peak))));
+      let largest_logit = max(part.largest_logit, largest(value));
+      part = Normaliser(largest_logit, fma(part.sum, exp(part.largest_logit - largest_logit), total(exp(value - largest_logit))));
     }
     mine = merged(mine, part);
   }
-  let peak = row_max(mine.peak, thread);
-  return Normaliser(peak, row_sum(mine.sum * exp(mine.peak - peak), thread));
+  let largest_logit = row_max(mine.largest_logit, thread);
+  return Normaliser(largest_logit, row_sum(mine.sum * exp(mine.largest_logit - largest_logit), thread));
 }

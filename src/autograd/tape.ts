@@ -33,13 +33,18 @@ export function isRecorded(...inputs: (Tensor | undefined)[]): boolean {
   return inputs.some((input) => input?.requiresGrad && tapes.get(input.device));
 }
 
+/** The tensor that holds the gradient of this one. */
+const ownerOf = (value: Tensor): Tensor => (value.tracked ? value : (value.base ?? value));
+
 /** Puts an op on the tape. `propagate` gets the output's gradient, and adds to the gradients of the inputs. */
 export function record(output: Tensor, inputs: (Tensor | undefined)[], propagate: Entry['propagate']): Tensor {
   check('record', 'the output', output, TENSOR);
   check('record', 'the inputs', inputs, INPUTS);
   check('record', 'the gradient', propagate, FUNCTION);
   if (isRecorded(...inputs)) {
+    for (const input of inputs) if (input) ownerOf(input).uses++;
     output.tracked = true;
+    output.uses = 0;
     tapes.get(output.device)?.push({ output, propagate });
   }
   return output;
@@ -47,7 +52,7 @@ export function record(output: Tensor, inputs: (Tensor | undefined)[], propagate
 
 function keepTensors(result: unknown): void {
   if (result instanceof Tensor) {
-    for (const kept of [result, result.grad]) kept?.device.memory.keep(kept.block);
+    for (const kept of [result, result.grad, result.half]) kept?.device.memory.keep(kept.storage);
   } else if (Array.isArray(result) || result?.constructor === Object) {
     Object.values(result as object).forEach(keepTensors);
   }
@@ -82,8 +87,8 @@ function seed(result: Tensor, upstream: Tensor): void {
   // The result is a view, and so has only a part of its base's gradient.
   if (upstream.dtype !== result.dtype || (result.offset | result.bytes | upstream.offset) % 4)
     throw new RangeError('backward: the result is a view that its upstream gradient does not fit. Cast both to f32');
-  const { block, offset } = gradientOf(result).grad;
-  const [from, to] = [upstream.block.allocation, block.allocation];
+  const { storage, offset } = gradientOf(result).grad;
+  const [from, to] = [upstream.storage.allocation, storage.allocation];
   result.device.stream
     .commands(from, to)
     .copyBufferToBuffer(from.handle, upstream.offset, to.handle, offset, result.bytes);
@@ -101,13 +106,14 @@ export function backward(device: Device, forward: () => Tensor, upstream?: Tenso
     const tape: Entry[] = [];
     const result = withTape(device, tape, forward);
     check('backward', 'the result', result, FLOATS);
-    if (!tape.some(({ output }) => output === (result.tracked ? result : result.base)))
+    if (!tape.some(({ output }) => output === ownerOf(result)))
       throw new Error('backward: the result was not computed from a variable');
     if (result.size !== (upstream?.size ?? 1)) {
       throw new RangeError(
         `backward: the result ${formatShape(result.shape)} needs an upstream gradient of that shape`,
       );
     }
+    ownerOf(result).uses++;
     seed(result, upstream?.view(result.shape) ?? tensor(device, [1], result.shape, result.dtype));
     for (const { output, propagate } of tape.reverse()) {
       const { grad } = output;
@@ -130,7 +136,7 @@ export function gradientOf(input: Tensor): { grad: Tensor; accumulate: boolean }
   }
   if (!input.grad) {
     input.grad = input.like();
-    input.device.memory.keep(input.grad.block);
+    input.device.memory.keep(input.grad.storage);
   }
   const accumulate = input.hasGrad;
   input.hasGrad = true;
@@ -142,7 +148,7 @@ export function chain(x: Tensor, layers: ((x: Tensor) => Tensor)[], observe?: (x
   observe?.(x);
   return layers.reduce((input, layer) => {
     const output = scope(x.device, () => layer(input));
-    if (input !== x && input.block !== output.block && !tapes.get(x.device)) input.dispose();
+    if (input !== x && input.storage !== output.storage && !tapes.get(x.device)) input.dispose();
     observe?.(output);
     return output;
   }, x);

@@ -1,9 +1,9 @@
-// A tensor is a block of GPU memory, an offset, a shape and a type. It is always contiguous.
+// A tensor is storage on the GPU, an offset, a shape and a type. It is always contiguous.
 
 import { Float16Array } from '@petamoriken/float16';
 import { COUNT, check, INDEX, instanceOf, listOf, oneOf, rule } from '../arguments';
 import { DEVICE, type Device } from '../gpu/device';
-import type { Block } from '../gpu/memory';
+import type { Storage } from '../gpu/memory';
 import { product, roundUp } from '../numbers';
 
 export type DType = 'f32' | 'f16' | 'u32';
@@ -29,12 +29,14 @@ export class Tensor {
   /** Room for the gradient. It holds one only while `hasGrad` is set; until then, writers overwrite it. */
   grad: Tensor | undefined;
   hasGrad = false;
-  /** Under mixed precision, the f16 copy of a weight that products read. */
+  /** How often the ops on the tape take it, or a view of it. Counted only for their results. */
+  uses = 0;
+  /** Under mixed precision, an f16 copy for matmuls to read. */
   half: Tensor | undefined;
 
   constructor(
     readonly device: Device,
-    readonly block: Block,
+    readonly storage: Storage,
     /** In bytes. */
     readonly offset: number,
     readonly shape: Shape,
@@ -60,7 +62,7 @@ export class Tensor {
     if (start + product(shape) > this.size) {
       throw new RangeError(`view: ${formatShape(shape)} from element ${start} is outside ${formatShape(this.shape)}`);
     }
-    const view = new Tensor(this.device, this.block, this.offset + start * bytesOf(this.dtype), shape, this.dtype);
+    const view = new Tensor(this.device, this.storage, this.offset + start * bytesOf(this.dtype), shape, this.dtype);
     view.base = this.tracked ? this : this.base;
     return view;
   }
@@ -82,13 +84,13 @@ export class Tensor {
     if (values.length !== this.size) {
       throw new RangeError(`write: ${values.length} values do not fill ${formatShape(this.shape)}`);
     }
-    this.device.stream.write(this.block.allocation, this.offset, encode(values, this.dtype));
+    this.device.stream.write(this.storage.allocation, this.offset, encode(values, this.dtype));
     return this;
   }
 
   clear(): this {
     this.assertWholeWords('clear');
-    const { allocation } = this.block;
+    const { allocation } = this.storage;
     this.device.stream.commands(allocation).clearBuffer(allocation.handle, this.offset, roundUp(this.bytes, 4));
     return this;
   }
@@ -96,7 +98,7 @@ export class Tensor {
   /** The values as they are at the call, so it is safe to leave the scope before awaiting them. */
   async read(): Promise<Float32Array | Uint32Array> {
     const skew = this.offset % 4;
-    const words = await this.device.download(this.block.allocation.handle, this.offset - skew, this.bytes + skew);
+    const words = await this.device.download(this.storage.allocation.handle, this.offset - skew, this.bytes + skew);
     const bytes = skew ? words.slice(skew) : words;
     if (this.dtype === 'f16') return Float32Array.from(new Float16Array(bytes));
     return this.dtype === 'f32' ? new Float32Array(bytes) : new Uint32Array(bytes);
@@ -104,13 +106,14 @@ export class Tensor {
 
   /** Frees the memory now. Only a tensor made outside every scope needs this. */
   dispose(): void {
-    this.block.release();
+    this.storage.release();
+    this.half?.dispose();
   }
 
   /** WebGPU copies 4 bytes at a time, so a view of f16 values could take a neighbour with it. */
   private assertWholeWords(op: string): void {
     const end = this.offset + this.bytes;
-    if (this.offset % 4 || (end % 4 && end < this.block.bytes))
+    if (this.offset % 4 || (end % 4 && end < this.storage.bytes))
       throw new RangeError(`${op}: a view of f16 values must start and end at an even element`);
   }
 }
@@ -125,6 +128,7 @@ function encode(values: ArrayLike<number>, dtype: DType): ArrayBufferView {
     padded.set(values);
     return new Uint8Array(padded.buffer);
   }
+  if (values instanceof Uint32Array) return values;
   // A typed array would turn anything else into a valid-looking number.
   const words = new Uint32Array(values);
   for (let i = 0; i < words.length; i++) {
@@ -149,7 +153,7 @@ export function tensor(device: Device, values: ArrayLike<number>, shape?: Shape,
 /** Marks a tensor as one whose gradient `backward` should add up, in `grad`. */
 export function variable(value: Tensor, grad?: Tensor): Tensor {
   check('variable', 'the value', value, FLOATS);
-  if (grad !== undefined && !(grad instanceof Tensor && grad.size === value.size && grad.block !== value.block))
+  if (grad !== undefined && !(grad instanceof Tensor && grad.size === value.size && grad.storage !== value.storage))
     throw new RangeError(`variable: the gradient must be another tensor of ${value.size} elements`);
   value.tracked = true;
   value.grad = grad ?? value.like().clear();

@@ -63,9 +63,9 @@ export function selectBenchmarks(all: Benchmark[], filter: string, shape?: reado
       `No benchmark matches "${filter}". There are ${all.flatMap(({ names }) => names).join(', ')}.`,
     );
   if (!shape) return named;
-  // With no filter, a shape is a product's.
-  const products = named.filter(({ names }) => names[0].startsWith('matmul'));
-  const meant = filter || !products.length ? named : products;
+  // With no filter, a shape is a matmul's.
+  const matmuls = named.filter(({ names }) => names[0].startsWith('matmul'));
+  const meant = filter || !matmuls.length ? named : matmuls;
   const fitting = meant.filter(({ axes }) => axes && axes.split('x').length === shape.length);
   if (!fitting.length) {
     const forms = meant.map(({ names, axes }) => `${names[0].split('.')[0]} takes ${axes || 'none'}`);
@@ -101,8 +101,8 @@ export function useVariant(device: Device, variant?: string, precision: Precisio
   if (variant && variantNamed(variant).tensorCores && precision === 'f32')
     throw new InputError(`The ${variant} variant takes f16. Leave out --precision f32.`);
   if (variant) {
-    const products = Object.entries(device.kernels.products).filter(([, { matmul }]) => matmul === variant);
-    device.kernels = { ...device.kernels, matmul: variant, products: Object.fromEntries(products) };
+    const matmuls = Object.entries(device.kernels.products).filter(([, { matmul }]) => matmul === variant);
+    device.kernels = { ...device.kernels, matmul: variant, products: Object.fromEntries(matmuls) };
   }
   return device.resolve(precision);
 }

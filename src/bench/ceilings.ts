@@ -47,7 +47,7 @@ export async function measureCeilings(device: Device): Promise<Ceilings> {
   const x = tensor(device, new Random('ceilings').uniform(device.cpu ? 2 ** 24 : 2 ** 26, 0.1));
   const y = x.like();
   const copy = () => {
-    const [from, to] = [x.block.allocation, y.block.allocation];
+    const [from, to] = [x.storage.allocation, y.storage.allocation];
     device.stream.commands(from, to).copyBufferToBuffer(from.handle, 0, to.handle, 0, x.bytes);
   };
   try {

@@ -11,8 +11,8 @@ import { adamwCase } from './cases/adamw';
 import { attentionCase, cachedAttentionCase, relativeAttentionCase } from './cases/attention';
 import { elementwiseCase, reductionCase } from './cases/core';
 import { crfCase, viterbiCase } from './cases/crf';
-import { addCase, geluCase, MASK, type Size } from './cases/elementwise';
-import { matmulCase, modelShapes, type ProductShape } from './cases/matmul';
+import { addCase, DROPOUT, geluCase, type Size } from './cases/elementwise';
+import { type MatmulShape, matmulCase, modelShapes } from './cases/matmul';
 import { argmaxCase, crossEntropyCase, embeddingCase, hingeCosineCase, layerNormCase, softmaxCase } from './cases/rows';
 import { benchCase, launchesOf } from './measure';
 
@@ -43,7 +43,7 @@ function kernelBenchmark<Shape extends readonly number[]>(name: string, options:
   return { names, axes, shapes, modelShapes, multiplies: Boolean(options.variant), elements, run, launches };
 }
 
-function products(name: string, form: Form, options: Omit<Options<ProductShape>, 'axes'>) {
+function matmuls(name: string, form: Form, options: Omit<Options<MatmulShape>, 'axes'>) {
   return kernelBenchmark(name, {
     axes: 'MxNxK',
     elements: ([m, n, k]) => Math.max(m * n, m * k, n * k),
@@ -90,10 +90,10 @@ function chains(name: string, make: typeof crfCase, forwardOnly = false) {
 
 export const KERNEL_BENCHMARKS: Benchmark[] = [
   ...FORMS.map((form) =>
-    products(`matmul.${form}`, form, {
+    matmuls(`matmul.${form}`, form, {
       shapes: ({ cpu }) => {
         const side = cpu ? 1536 : 4096;
-        const decoding: ProductShape[] =
+        const decoding: MatmulShape[] =
           form === 'tn'
             ? []
             : [
@@ -107,7 +107,7 @@ export const KERNEL_BENCHMARKS: Benchmark[] = [
       forwardOnly: true,
     }),
   ),
-  products('linear-gelu', 'nt', {
+  matmuls('linear-gelu', 'nt', {
     shapes: () => [
       [1100, 3072, 768],
       [67, 129, 35],
@@ -116,7 +116,7 @@ export const KERNEL_BENCHMARKS: Benchmark[] = [
   }),
   attentions(
     'attention',
-    ([batch, length, heads, size]) => attentionCase(each(batch, length), { heads, size, mask: MASK }),
+    ([batch, length, heads, size]) => attentionCase(each(batch, length), { heads, size, dropout: DROPOUT }),
     [32, 34, 12, 64],
   ),
   attentions(

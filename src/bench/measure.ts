@@ -22,8 +22,8 @@ export interface Timing {
   gbps: number;
 }
 
-/** These move an operand about for a product. Their time counts, but their work is none that was asked for. */
-const OVERHEAD = /\/(copy|(\w+-)?pack|join)$/;
+/** These move an operand about for a matmul. Their time counts, but their work is none that was asked for. */
+const OVERHEAD = /\/(copy|(\w+-)?pack|split-k-reduce)$/;
 
 export const withoutOverhead = (samples: Sample[]): Sample[] => samples.filter(({ kernel }) => !OVERHEAD.test(kernel));
 

@@ -1,14 +1,10 @@
 // The benchmarks of whole models. They are timed by the wall clock, since the host's part counts too.
 
 import { RunError } from '../errors';
-import { type Folder, required } from '../formats/files';
-import { readSafetensors } from '../formats/safetensors';
 import { isCpu } from '../gpu/adapter';
 import { chooseKernels } from '../gpu/choice';
 import { profile, type Sample, total } from '../gpu/profiler';
-import { openCheckpoint } from '../models/checkpoint';
 import { product, range, sum } from '../numbers';
-import { verify } from '../tasks/verify/verify';
 import type { Benchmark, Context, Measured } from './benchmark';
 import { timingOf } from './measure';
 import { COMPSENT_LENGTHS, cortStep, decoding, gcreStep, inference, type Workload } from './workloads';
@@ -30,14 +26,6 @@ function outsideMatmul(samples: Sample[]): number {
   return total(others, 'ms') / total(samples, 'ms');
 }
 
-/** Seeded weights have no stored outputs, so the same code is checked on the family's small reference checkpoint. */
-async function assertMatchesPytorch({ device, precision }: Context, folder: Folder): Promise<void> {
-  const reference = await readSafetensors(await required(folder, 'reference.safetensors'));
-  const { tensors } = await verify(device, await openCheckpoint(folder), reference, { precision });
-  const failed = tensors.find(({ passed }) => !passed);
-  if (failed) throw new RunError(`${failed.name} of ${folder.name} differs from PyTorch's, so nothing was timed.`);
-}
-
 async function timeWorkload({ device }: Context, { run, tokens }: Workload<unknown>) {
   const output = await run();
   const numbers = Object.values(output as object).flat();
@@ -57,7 +45,7 @@ async function timeWorkload({ device }: Context, { run, tokens }: Workload<unkno
 async function timeHost({ device }: Context, { run }: Workload<unknown>) {
   const { kernels, stream } = device;
   if (isCpu(device.adapter)) device.kernels = chooseKernels(device.adapter, false);
-  stream.hollow = true;
+  stream.dryRun = true;
   try {
     const samples = await profile(device, run);
     const times: number[] = [];
@@ -71,12 +59,12 @@ async function timeHost({ device }: Context, { run }: Workload<unknown>) {
     return { variant: device.kernels.matmul, ...timingOf(times.slice(100), []), dispatches: samples.length };
   } finally {
     device.kernels = kernels;
-    stream.hollow = false;
+    stream.dryRun = false;
   }
 }
 
-/** `reference` opens the small checkpoint of a model family. */
-export function modelBenchmarks(reference: (family: string) => Folder): Benchmark[] {
+/** `check` throws unless a model family computes what it should. */
+export function modelBenchmarks(check: (context: Context, family: string) => Promise<void>): Benchmark[] {
   const benchmark = (
     name: string,
     family: string,
@@ -101,7 +89,7 @@ export function modelBenchmarks(reference: (family: string) => Folder): Benchmar
       multiplies: true,
       elements: (shape) => 3072 * product(shape),
       async run(context, shape) {
-        await assertMatchesPytorch(context, reference(family));
+        await check(context, family);
         const timing = await using(context, shape, (workload) => time(context, workload));
         const layers = context.layers ? `, ${context.layers} layers` : '';
         return [{ name, shape: `${shape.join('x') || 'compsent-19'}${layers}`, ...timing }];

@@ -9,7 +9,7 @@ import type { Case } from './case';
 import { adamwCase } from './cases/adamw';
 import { attentionCase } from './cases/attention';
 import { addCase, geluCase } from './cases/elementwise';
-import { forwardProduct, modelShapes, type ProductShape } from './cases/matmul';
+import { forwardMatmul, type MatmulShape, modelShapes } from './cases/matmul';
 import { crossEntropyCase, layerNormCase } from './cases/rows';
 
 type Change = Partial<KernelChoice>;
@@ -26,7 +26,7 @@ export interface Search {
   keep(best: KernelChoice, tuned: KernelChoice): Change;
 }
 
-function productSearches(device: Device, precision: Precision): Search[] {
+function matmulSearches(device: Device, precision: Precision): Search[] {
   const { matmul: usual } = device.kernels;
   const suits = ({ name, forCpu, tensorCores }: Variant) =>
     device.kernels.tiles[name] &&
@@ -49,14 +49,14 @@ function productSearches(device: Device, precision: Precision): Search[] {
     ({ matmul }) => (matmulVariant(matmul).forCpu ? [] : [1, 64, 128, 256, 512].map((busyGroups) => ({ busyGroups }))),
   ];
   return FORMS.flatMap((form) => {
-    const shapes: ProductShape[] = [...(form === 'tn' ? [] : [[32, 3072, 768] as const]), ...modelShapes(form)];
+    const shapes: MatmulShape[] = [...(form === 'tn' ? [] : [[32, 3072, 768] as const]), ...modelShapes(form)];
     // The first shape of each class stands for it.
     const classes = new Map(shapes.reverse().map((shape) => [matmulClass(form, precision, shape[0], shape[1]), shape]));
     return [...classes].map(([name, shape]) => ({
       name: `matmul.${name}`,
       precision,
-      ragged: [forwardProduct(form, [132, 68, 36])],
-      timed: [forwardProduct(form, shape)],
+      ragged: [forwardMatmul(form, [132, 68, 36])],
+      timed: [forwardMatmul(form, shape)],
       stages,
       keep: ({ matmul, tiles, busyGroups }, { products }) => ({
         products: { ...products, [name]: { matmul, tiles, busyGroups } },
@@ -96,7 +96,7 @@ export function searchesFor(device: Device): Search[] {
       ];
   const columnLanes = isCpu(device.adapter) ? [1] : [4, 8, 16, 32, 64];
   return [
-    ...[...new Set(['f32', precision] as const)].flatMap((type) => productSearches(device, type)),
+    ...[...new Set(['f32', precision] as const)].flatMap((type) => matmulSearches(device, type)),
     search(
       'elementwise',
       [geluCase([65, 64], 'gelu')],

@@ -112,7 +112,7 @@ export function cortStep(context: Context, lengths: readonly number[]) {
 /** GCRE-GPT's training step on GPT-2: the word table is frozen, and the last quarter of each sequence carries a loss. */
 export function gcreStep(context: Context, lengths: readonly number[]) {
   return workload(context, gpt2Config(context.layers), lengths, true, (parameters, architecture, batch, optimizer) => {
-    const { body, addHead } = architecture.build(parameters, { dropout: 0, freezeWords: true });
+    const { backbone, addHead } = architecture.build(parameters, { dropout: 0, freezeWords: true });
     const head = addHead();
     const examples = batch.map((ids) => {
       const terms = Math.ceil(ids.length / 4);
@@ -120,7 +120,7 @@ export function gcreStep(context: Context, lengths: readonly number[]) {
       return { ids, labels, tokens: ids.length, terms, truncated: false };
     });
     return {
-      run: () => takeStep(optimizer(), examples, (part) => languageLoss(body, head, part), LR, DEFAULT_MAX_TOKENS),
+      run: () => takeStep(optimizer(), examples, (part) => languageLoss(backbone, head, part), LR, DEFAULT_MAX_TOKENS),
     };
   });
 }
@@ -128,17 +128,17 @@ export function gcreStep(context: Context, lengths: readonly number[]) {
 /** RoBERTa-base's last hidden state for every token, read back. */
 export function inference(context: Context, lengths: readonly number[]) {
   return workload(context, robertaConfig(context.layers), lengths, false, (parameters, architecture, batch) => {
-    const { body } = architecture.build(parameters);
-    parameters.holdStill();
-    return { run: () => noGrad(context.device, () => body(batch.map((ids) => ({ ids }))).read()) };
+    const { backbone } = architecture.build(parameters);
+    parameters.prepack();
+    return { run: () => noGrad(context.device, () => backbone(batch.map((ids) => ({ ids }))).read()) };
   });
 }
 
 /** GPT-2's greedy decoding of NEW_TOKENS for each prompt, reading the prompts included. */
 export function decoding(context: Context, lengths: readonly number[]) {
   return workload(context, gpt2Config(context.layers), lengths, false, (parameters, architecture, batch) => {
-    const { body, addHead } = architecture.build(parameters);
-    const decoder = { parameters, architecture, body, head: addHead() };
+    const { backbone, addHead } = architecture.build(parameters);
+    const decoder = { parameters, architecture, backbone, head: addHead() };
     const run = async () => (await generate(decoder, batch, { maxNewTokens: NEW_TOKENS })).map(({ ids }) => ids);
     return { tokens: sum(lengths.map((length) => Math.min(NEW_TOKENS, architecture.maxLength - length))), run };
   });

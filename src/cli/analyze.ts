@@ -1,13 +1,13 @@
 import { basename } from 'node:path';
 import { setFlagsFromString } from 'node:v8';
 import { Command, Option } from 'commander';
+import { analyze, type Document, type Tally } from '../analyze/analyze';
+import { readDocuments } from '../analyze/documents';
 import { InputError } from '../errors';
-import { peek } from '../formats/blocks';
+import { peek } from '../formats/pages';
 import { openAnalysts } from '../node/analysts';
 import { streamFile } from '../node/disk';
 import { counted } from '../numbers';
-import { analyze, type Document, type Tally } from '../tasks/analyze/analyze';
-import { readDocuments } from '../tasks/analyze/documents';
 import { GcreSettings } from '../tasks/gcre/settings';
 import { checkGiven } from '../train/settings';
 import { FORMATS } from './comparisons';

@@ -1,8 +1,8 @@
 // The formats that `analyze` prints. In each, users' text stays text.
 
 import Papa from 'papaparse';
-import type { Comparison } from '../tasks/analyze/analyze';
-import { htmlReport } from '../tasks/analyze/report';
+import type { Comparison } from '../analyze/analyze';
+import { htmlReport } from '../analyze/report';
 import { plainOf } from '../text/plain';
 import { jsonLine, printable } from './format';
 

@@ -1,13 +1,14 @@
 import { Argument, Command, Option } from 'commander';
 import { adamwCase } from '../bench/cases/adamw';
-import { forwardProduct } from '../bench/cases/matmul';
+import { forwardMatmul } from '../bench/cases/matmul';
 import { benchCase } from '../bench/measure';
 import { InputError } from '../errors';
 import type { Device, Precision } from '../gpu/device';
-import { type Job, Reproduction, type Request } from '../node/reproduction';
+import { papersHost } from '../node/papers';
 import { range, sum } from '../numbers';
-import { markdownOf } from '../tasks/reproduce/report';
-import { TABLES } from '../tasks/reproduce/tables';
+import { markdownOf } from '../papers/report';
+import { type Job, Reproduction, type Request } from '../papers/reproduction';
+import { TABLES } from '../papers/tables';
 import { TASKS } from '../tasks/run';
 import { checkGiven, type Given } from '../train/settings';
 import { formatDuration } from './format';
@@ -16,6 +17,7 @@ import { ProgressDisplay } from './progress';
 import { note, print, printJson, untilSignalled, withDevice } from './shell';
 
 interface Options extends Request, RuntimeOptions {
+  out: string;
   precision?: Precision | 'auto';
   shard?: (position: number) => boolean;
   set?: Given;
@@ -25,9 +27,9 @@ interface Options extends Request, RuntimeOptions {
 
 async function announceTime(device: Device, jobs: Job[], precision: Precision): Promise<void> {
   // The best of three, since one short measurement can be far too low.
-  const product = forwardProduct('nt', [1100, 3072, 768]);
+  const matmul = forwardMatmul('nt', [1100, 3072, 768]);
   let gflops = 0;
-  for (const _ of range(3)) gflops = Math.max(gflops, (await benchCase(device, product, { precision })).forward.gflops);
+  for (const _ of range(3)) gflops = Math.max(gflops, (await benchCase(device, matmul, { precision })).forward.gflops);
   const rates = { gflops, gbps: (await benchCase(device, adamwCase([3072, 1024]))).forward.gbps };
   const seconds: number[] = [];
   for (const { run } of jobs) seconds.push(await run.estimate(device, rates));
@@ -51,7 +53,7 @@ async function reproduce(name: string, options: Options): Promise<void> {
   const { precision, maxTokens, set = {}, shard = () => true } = options;
   const given = { ...checkGiven(schema, set), ...checkGiven(schema, { precision, maxTokens }) };
   if ('seed' in given) throw new InputError('Give the number of seeds with --seeds.');
-  const reproduction = await Reproduction.plan(table, options, given, note);
+  const reproduction = await Reproduction.plan(table, options, given, papersHost(options.out, note));
   const jobs = options.report ? [] : await reproduction.jobs(shard);
   if (jobs.length) {
     await withDevice(options, async (device) => {

@@ -1,7 +1,7 @@
 // Tells what a user's file holds, by its first bytes.
 
 import { InputError } from '../errors';
-import type { ByteStream } from './blocks';
+import type { ByteStream } from './pages';
 
 export type Content = { kind: 'text' | 'workbook' | 'parquet'; stream: ByteStream };
 

@@ -3,7 +3,6 @@
 import Papa from 'papaparse';
 import { InputError } from '../errors';
 import { sum } from '../numbers';
-import { type ByteStream, MAX_ROW_LENGTH } from './blocks';
 import {
   acceptHeader,
   type BlockReader,
@@ -15,6 +14,7 @@ import {
   repeats,
   widthOf,
 } from './headers';
+import { type ByteStream, MAX_ROW_LENGTH } from './pages';
 
 const DELIMITERS = [',', '\t', ';', '|'];
 
@@ -67,7 +67,7 @@ function swallowedRows(
   return separator === '\t' || inches || (!usesQuotes && rows.length > 2) ? 'likely' : undefined;
 }
 
-/** `opening` is the table's first block. */
+/** `opening` is the table's first page. */
 export function delimited({ name, onNote }: ByteStream, opening: string, columns: Column[]): BlockReader {
   const readings = readingsOf(opening);
   const header = findHeader(readings, columns);
@@ -84,8 +84,8 @@ export function delimited({ name, onNote }: ByteStream, opening: string, columns
   let [next, quoted] = [skipped + 1, true];
   let carried: string | undefined;
 
-  return (block, last) => {
-    const text = carried === undefined ? block.slice(start) : carried + block;
+  return (page, last) => {
+    const text = carried === undefined ? page.slice(start) : carried + page;
     const usesQuotes = text.split('"', 8).length > 7;
     const swallowed = (cells: string[]) => swallowedRows(cells, separator, headers.length, usesQuotes);
     let { data, errors } = parseRows(text, separator, quoted);
@@ -96,7 +96,7 @@ export function delimited({ name, onNote }: ByteStream, opening: string, columns
       ({ data, errors } = parseRows(text, separator, quoted));
     }
     const [lines, first, physical]: [Line[], number, string[]] = [[], next, text.split('\n')];
-    // The last row of a block is the open one, or the nothing after its last newline.
+    // The last row of a page is the open one, or the nothing after its last newline.
     for (const [index, parsed] of (last || (errors.length && !isOpen) ? data : data.slice(0, -1)).entries()) {
       const [where, number] = [`${name}, line ${next}`, next];
       next += parsed.join('').split('\n').length;

@@ -17,7 +17,7 @@ export interface Line {
   values: string[];
 }
 
-/** Takes a table's text in blocks of whole lines. A row that a block leaves unfinished waits for the next. */
+/** Takes a table's text in pages of whole lines. A row that a page leaves unfinished waits for the next. */
 export type BlockReader = (text: string, last: boolean) => Line[];
 
 /** "Review #" is no review. */

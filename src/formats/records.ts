@@ -2,10 +2,10 @@
 
 import { parse } from 'lossless-json';
 import { InputError } from '../errors';
-import type { Block, ByteStream } from './blocks';
 import { wholeOf } from './content';
 import { Fields, MAX_TEXT_BYTES, parseJson, validate } from './files';
 import { type BlockReader, type Column, checkHeaders, type Line, locate } from './headers';
+import type { ByteStream, Page } from './pages';
 
 type Located = { where: string; record: Record<string, unknown> };
 
@@ -67,14 +67,10 @@ export function jsonLines({ name }: ByteStream, columns: Column[]): BlockReader 
   };
 }
 
-export async function jsonArray(
-  { name }: ByteStream,
-  blocks: AsyncIterable<Block>,
-  columns: Column[],
-): Promise<Line[]> {
+export async function jsonArray({ name }: ByteStream, pages: AsyncIterable<Page>, columns: Column[]): Promise<Line[]> {
   let text = '';
-  for await (const block of blocks) {
-    text += block.text;
+  for await (const page of pages) {
+    text += page.text;
     if (text.length > MAX_TEXT_BYTES)
       throw new InputError(
         `${name} is over the limit of ${MAX_TEXT_BYTES >> 20} MiB for a JSON array. Save it as JSON Lines.`,

@@ -1,11 +1,11 @@
 // Reads named columns from CSV, TSV, JSON, xlsx or Parquet. The content decides the format.
 
 import { InputError } from '../errors';
-import { type Block, type ByteStream, blocksOf, peek } from './blocks';
 import { type Content, contentOf, limited } from './content';
 import { delimited } from './delimited';
 import { assertReadable, type ByteSource, MAX_TEXT_BYTES } from './files';
 import type { Column, Line } from './headers';
+import { type ByteStream, type Page, pagesOf, peek } from './pages';
 import { jsonArray, jsonLines, parquet } from './records';
 import { workbook } from './workbook';
 
@@ -18,29 +18,29 @@ export interface TableRow<Key extends string> {
   cells: Record<Key, string>;
 }
 
-/** A file's format and, if it is text, its first block and all of them. */
-export type Opened = Content & { opening?: string; blocks?: AsyncIterable<Block> };
+/** A file's format and, if it is text, its first page and all of them. */
+export type Opened = Content & { opening?: string; pages?: AsyncIterable<Page> };
 
-/** Text comes in blocks of at least `size` characters. */
+/** Text comes in pages of at least `size` characters. */
 export async function openTable(given: ByteStream, size: number, most?: number): Promise<Opened> {
   const { kind, stream } = await contentOf(given);
   if (stream.sheet !== undefined && kind !== 'workbook')
     throw new InputError(`${stream.name} is no workbook. Leave out --sheet.`);
   if (kind !== 'text') return { kind, stream };
   const chunks = most ? limited(stream, most, 'a text file. Split it') : stream.chunks;
-  const [first, blocks] = await peek(blocksOf({ ...stream, chunks }, size));
-  return { kind, stream, opening: first?.text, blocks };
+  const [first, pages] = await peek(pagesOf({ ...stream, chunks }, size));
+  return { kind, stream, opening: first?.text, pages };
 }
 
 export const isJson = (opening: string): boolean => /^\s*(\[\s*)?\{\s*"/.test(opening);
 
-async function* linesOf({ kind, stream, opening = '', blocks }: Opened, columns: Column[]): AsyncGenerator<Line[]> {
-  if (!blocks) return yield* (kind === 'workbook' ? workbook : parquet)(stream, columns);
+async function* linesOf({ kind, stream, opening = '', pages }: Opened, columns: Column[]): AsyncGenerator<Line[]> {
+  if (!pages) return yield* (kind === 'workbook' ? workbook : parquet)(stream, columns);
   if (!/[^\s,;|"[\]]/.test(opening))
     throw new InputError(`${stream.name} is empty. It needs a header and at least one row.`);
-  if (/^\s*\[\s*\{/.test(opening)) return yield await jsonArray(stream, blocks, columns);
+  if (/^\s*\[\s*\{/.test(opening)) return yield await jsonArray(stream, pages, columns);
   const read = /^\s*\{/.test(opening) ? jsonLines(stream, columns) : delimited(stream, opening, columns);
-  for await (const { text, last } of blocks) yield read(text, last);
+  for await (const { text, last } of pages) yield read(text, last);
 }
 
 /** Yields each cell exactly as the file has it. */

@@ -3,9 +3,9 @@
 import type { Sheet } from 'hucre';
 import { InputError } from '../errors';
 import { counted } from '../numbers';
-import type { ByteStream } from './blocks';
 import { wholeOf } from './content';
 import { acceptHeader, type Column, findHeader, isBlank, type Line, PREAMBLE_LINES, repeats } from './headers';
+import type { ByteStream } from './pages';
 
 /** A workbook is compressed, and is read whole. */
 const MAX_WORKBOOK_BYTES = 64 << 20;

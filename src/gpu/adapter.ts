@@ -34,6 +34,12 @@ export function pinnedSubgroupSize({ info, features }: Capabilities): number | u
   return Math.min(Math.max(min, NARROWEST_USEFUL), max);
 }
 
+/** The size that a kernel's subgroups are sure to have, if there is one. */
+export function exactSubgroupSize(adapter: Capabilities): number | undefined {
+  const { subgroupMinSize: min, subgroupMaxSize: max } = adapter.info;
+  return pinnedSubgroupSize(adapter) ?? (min === max ? min : undefined);
+}
+
 /** The largest workgroup that is sure to be a single subgroup, if that is worth using. */
 export function subgroupLanes(adapter: Capabilities): number | undefined {
   const { subgroupMinSize: min = 0, subgroupMaxSize: max } = adapter.info;

@@ -32,6 +32,8 @@ export const portableVariant = (): string =>
 export const tensorCoreVariant = ({ tiles }: KernelChoice): string | undefined =>
   [...variants.values()].find(({ name, tensorCores }) => tensorCores && tiles[name])?.name;
 
+export const usesTensorCores = ({ matmul }: MatmulChoice): boolean => Boolean(variantNamed(matmul).tensorCores);
+
 const MatmulChoice = z.object({
   matmul: z.string().refine((name) => variants.has(name)),
   /** By variant. */

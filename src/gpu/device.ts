@@ -3,16 +3,25 @@
 
 import { check, checkOptions, FUNCTION, having, instanceOf, listOf, oneOf, TEXT } from '../arguments';
 import { InputError, RunError } from '../errors';
-import { roundUp } from '../numbers';
-import { type Capabilities, isCpu, pinnedSubgroupSize, SUBGROUP_MATRIX, SUBGROUP_SIZE_CONTROL } from './adapter';
-import { chooseKernels, type KernelChoice, variantNamed } from './choice';
+import {
+  type Capabilities,
+  exactSubgroupSize,
+  isCpu,
+  pinnedSubgroupSize,
+  SUBGROUP_MATRIX,
+  SUBGROUP_SIZE_CONTROL,
+} from './adapter';
+import type { Resource } from './bind-groups';
+import { chooseKernels, type KernelChoice, usesTensorCores } from './choice';
 import { type Emulation, emulate } from './emulate/emulate';
 import { EMULATED, type Emulated } from './emulate/gpus';
 import { Memory } from './memory';
+import type { Params } from './params';
 import { type Pipeline, Pipelines } from './pipelines';
 import { OUT_OF_MEMORY, Pool } from './pool';
 import type { Profiler } from './profiler';
-import { type Groups, type Params, type Resource, Stream } from './stream';
+import { Readback } from './readback';
+import { type Groups, Stream } from './stream';
 
 export type Precision = 'f32' | 'f16';
 export const PRECISION = oneOf(['f32', 'f16']);
@@ -73,6 +82,8 @@ export class Device {
   /** Whether a CPU does the work, be it under emulation. */
   readonly cpu: boolean;
   readonly emulates: Emulated | undefined;
+  /** The size that kernels' subgroups are sure to have, if there is one. */
+  readonly subgroupSize: number | undefined;
   readonly pool: Pool;
   readonly memory: Memory;
   readonly stream: Stream;
@@ -89,6 +100,7 @@ export class Device {
   stepRunner: StepRunner | undefined;
   /** How long the host has waited for the GPU. */
   waitedMs = 0;
+  private readonly readback: Readback;
   private readonly wait: Wait;
   private readonly waiting = { count: 0, since: 0 };
   private failure: RunError | undefined;
@@ -121,12 +133,14 @@ export class Device {
     this.toggles = toggles;
     this.wait = wait;
     this.cpu = isCpu(adapter);
+    this.subgroupSize = exactSubgroupSize(this.adapter);
     this.alignment = Math.max(limits.minStorageBufferOffsetAlignment, 16);
     this.largestBinding = limits.maxStorageBufferBindingSize;
     this.bindingLimit = Math.min(this.largestBinding, this.cpu ? 2 ** 27 : 2 ** 30);
     this.kernels = chooseKernels(this.adapter);
     this.watch();
     this.stream = new Stream(gpu);
+    this.readback = new Readback(gpu, this.stream);
     this.pool = new Pool(gpu, () => this.stream.flush());
     this.memory = new Memory(this.pool);
     this.pipelines = new Pipelines(gpu, {
@@ -147,43 +161,27 @@ export class Device {
 
   /** `auto` means f16 only where that is faster, which is on tensor cores. */
   resolve(precision: Precision | 'auto'): Precision {
-    if (precision === 'auto') return variantNamed(this.kernels.matmul).tensorCores ? 'f16' : 'f32';
+    if (precision === 'auto') return usesTensorCores(this.kernels) ? 'f16' : 'f32';
     check('Device', 'the precision', precision, oneOf(['auto', 'f32', 'f16']));
     if (!this.supports(precision)) throw new InputError(`${this.name} has no f16 arithmetic. Use --precision f32.`);
     return precision;
   }
 
-  /** `work` is only called while profiling. */
-  dispatch(
-    pipeline: Pipeline,
-    groups: Groups,
-    resource: (name: string) => Resource,
-    params: Params,
-    work: () => Work,
-  ): void {
+  /** `work` is needed only while profiling. */
+  dispatch(pipeline: Pipeline, groups: Groups, resources: Resource[], params: Params, work?: Work): void {
     if (this.failure) throw this.failure;
-    const resources = pipeline.bindings.map(({ name }) => resource(name));
     this.stream.dispatch(
       pipeline,
       groups,
       resources,
       params,
-      this.profiler?.next(pipeline.kernel, work(), pipeline.id),
+      work && this.profiler?.next(pipeline.kernel, work, pipeline.id),
     );
   }
 
   /** The copy is queued at the call, so the source may be released or overwritten before the promise settles. */
-  async download(source: GPUBuffer, offset: number, bytes: number): Promise<ArrayBuffer> {
-    const size = roundUp(bytes, 4);
-    const staging = this.gpu.createBuffer({ label: 'download', size, usage: 0x01 | 0x08 }); // map, copy destination
-    try {
-      this.stream.commands().copyBufferToBuffer(source, offset, staging, 0, size);
-      this.stream.flush();
-      await this.checked(staging.mapAsync(0x01));
-      return staging.getMappedRange().slice(0, bytes);
-    } finally {
-      staging.destroy();
-    }
+  download(source: GPUBuffer, offset: number, bytes: number): Promise<ArrayBuffer> {
+    return this.readback.read(source, offset, bytes, (mapped) => this.checked(mapped));
   }
 
   /** Waits for everything recorded so far. */
@@ -222,7 +220,10 @@ export class Device {
     this.watch();
     if (!this.waiting.count++) this.waiting.since = performance.now();
     const outcomes = await this.wait(Promise.allSettled([...scopes, pending]));
-    if (!--this.waiting.count) this.waitedMs += performance.now() - this.waiting.since;
+    if (!--this.waiting.count) {
+      this.waitedMs += performance.now() - this.waiting.since;
+      this.stream.startSmall();
+    }
     outcomes.forEach((outcome, index) => {
       const error = outcome.status === 'rejected' ? (outcome.reason ?? 'unknown') : outcome.value;
       if (!error) return;

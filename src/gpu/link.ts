@@ -32,6 +32,9 @@ fn overflow${components}(x: ${type}) -> ${type} {
     },
   );
 
+/** A string that has been a property's name compares by its address, which matters on every dispatch. */
+const interned = <Text extends string>(text: Text) => Object.keys({ [text]: 0 })[0] as Text;
+
 /** Only a workgroup of whole subgroups can be pinned. */
 function pinSubgroups(code: string, size: number): string {
   const [attribute = '', threads] = /@workgroup_size\((\d+)u?[^)]*\)/.exec(code) ?? [];
@@ -48,12 +51,16 @@ export function link(lines: Line[], subgroupSize?: number): Linked {
     const param = /^\s*@param (\w+): (u32|f32|vec4[uf]);/.exec(code);
     if (param) {
       const type = param[2] as Linked['params'][number]['type'];
-      params[type.startsWith('vec') ? 'unshift' : 'push']({ name: param[1], type });
+      params[type.startsWith('vec') ? 'unshift' : 'push']({ name: interned(param[1]), type: interned(type) });
       return '';
     }
     const name = /^\s*@bind var(?:<.+?>)? (\w+):/.exec(code)?.[1];
     if (!name) return code;
-    const binding = bindings.push({ name, writes: code.includes('write>'), buffer: code.includes('var<') });
+    const binding = bindings.push({
+      name: interned(name),
+      writes: code.includes('write>'),
+      buffer: code.includes('var<'),
+    });
     return code.replace('@bind', `@group(0) @binding(${binding})`);
   });
   let body = linked.join('\n');

@@ -1,16 +1,16 @@
-// Scoped memory: a block belongs to the scope that it was made in, and goes back to the pool when that scope ends.
+// Scoped memory: storage belongs to the scope that it was made in, and goes back to the pool when that scope ends.
 
 import type { Allocation, Pool } from './pool';
 
-export class Block {
+export class Storage {
   private held: Allocation | undefined;
   private released = false;
 
   constructor(
     private readonly pool: Pool,
-    /** May grow until the block is first used, which lets parameters be laid out one by one in a flat buffer. */
+    /** May grow until the storage is first used, which lets parameters be laid out one by one in a flat buffer. */
     public bytes: number,
-    public owner: Set<Block>,
+    public owner: Set<Storage>,
   ) {
     owner.add(this);
   }
@@ -34,17 +34,17 @@ export class Block {
 }
 
 export class Memory {
-  private readonly scopes = [new Set<Block>()];
+  private readonly scopes = [new Set<Storage>()];
 
   constructor(private readonly pool: Pool) {}
 
-  private get current(): Set<Block> {
+  private get current(): Set<Storage> {
     return this.scopes[this.scopes.length - 1];
   }
 
-  /** The contents of a new block are undefined. */
-  allocate(bytes: number): Block {
-    return new Block(this.pool, bytes, this.current);
+  /** The contents of new storage are undefined. */
+  allocate(bytes: number): Storage {
+    return new Storage(this.pool, bytes, this.current);
   }
 
   scope<Result>(work: () => Result): Result {
@@ -53,19 +53,19 @@ export class Memory {
     try {
       return work();
     } finally {
-      for (const block of this.current) block.release();
+      for (const storage of this.current) storage.release();
       this.scopes.pop();
     }
   }
 
-  /** Takes a block out of its scope, so that it lasts until it is released. */
-  detach(block: Block): void {
-    block.owner.delete(block);
+  /** Takes storage out of its scope, so that it lasts until it is released. */
+  detach(storage: Storage): void {
+    storage.owner.delete(storage);
   }
 
-  /** Hands a block of the current scope to the enclosing one. */
-  keep(block: Block): void {
-    if (this.scopes.length === 1 || !this.current.delete(block)) return;
-    block.owner = this.scopes[this.scopes.length - 2].add(block);
+  /** Hands storage of the current scope to the enclosing one. */
+  keep(storage: Storage): void {
+    if (this.scopes.length === 1 || !this.current.delete(storage)) return;
+    storage.owner = this.scopes[this.scopes.length - 2].add(storage);
   }
 }

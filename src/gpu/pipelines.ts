@@ -62,20 +62,29 @@ export const sourceOf = ({ kernel, settings, code }: Pipeline): string =>
 export const locate = (message: string, lines: Line[]): string =>
   message.replace(/:(\d+):\d+ /g, (_, line) => `${lines[line - 1]?.origin}: `);
 
-/** Pipelines are found along a tree of their settings, which is several times faster than by a key made of them. */
+/** Pipelines are found along a tree of their settings, which is many times faster than by a key made of them. */
 interface Branch {
-  next: Map<unknown, Branch>;
-  pipeline?: Pipeline;
+  name: string;
+  value: unknown;
+  /** Seldom more than a few. */
+  next: Branch[];
+  pipeline: Pipeline | undefined;
 }
 
-const descend = ({ next }: Branch, key: unknown): Branch =>
-  next.get(key) ?? (next.set(key, { next: new Map() }).get(key) as Branch);
+const branchOf = (name: string, value?: unknown): Branch => ({ name, value, next: [], pipeline: undefined });
+
+function descend(from: Branch, name: string, value: unknown): Branch {
+  if (value === undefined) return from;
+  const { next } = from;
+  for (const branch of next) if (branch.name === name && branch.value === value) return branch;
+  return next[next.push(branchOf(name, value)) - 1];
+}
 
 export class Pipelines {
   readonly compiled: Pipeline[] = [];
   /** Hears of each new pipeline. */
   onCompile: ((pipeline: Pipeline) => void) | undefined;
-  private readonly root: Branch = { next: new Map() };
+  private readonly roots = new Map<string, Branch>();
 
   constructor(
     private readonly gpu: GPUDevice,
@@ -87,12 +96,12 @@ export class Pipelines {
   }
 
   /** The name of each binding in `typed` is a setting too: its type. */
-  get(kernel: string, settings: Settings, typed: Typed, others: Others = {}): Pipeline {
-    let branch = descend(this.root, kernel);
-    for (const name in settings)
-      if (settings[name] !== undefined) branch = descend(descend(branch, name), settings[name]);
-    for (const name in typed) if (typed[name]) branch = descend(descend(branch, name), typed[name].dtype);
-    branch.pipeline ??= this.compile(kernel, settings, typed, others);
+  get(kernel: string, settings: Settings | Settings[], typed: Typed, others: Others = {}): Pipeline {
+    const parts = Array.isArray(settings) ? settings : [settings];
+    let branch = this.roots.get(kernel) ?? (this.roots.set(kernel, branchOf(kernel)).get(kernel) as Branch);
+    for (const part of parts) for (const name in part) branch = descend(branch, name, part[name]);
+    for (const name in typed) branch = descend(branch, name, typed[name]?.dtype);
+    branch.pipeline ??= this.compile(kernel, Object.assign({}, ...parts), typed, others);
     return branch.pipeline;
   }
 

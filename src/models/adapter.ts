@@ -3,7 +3,7 @@
 import { InputError } from '../errors';
 import { formatJson, required, type Store, sha256 } from '../formats/files';
 import { readSafetensors, writeSafetensors } from '../formats/safetensors';
-import { isAdapter, type Lora, type Parameters, type Slot, sliceOf } from '../nn/parameters';
+import { isLora, type Lora, type Parameters, type Slot, sliceOf } from '../nn/parameters';
 import { groupBy } from '../numbers';
 import { type Checkpoint, restore, weightsByName } from './checkpoint';
 import { plainName } from './model';
@@ -13,12 +13,12 @@ const HEAD_WEIGHTS = 'head.safetensors';
 
 /** PEFT wraps an encoder bare, and a decoder with its head. */
 const peftName = ({ architecture }: Checkpoint, { name }: Slot) =>
-  `${PEFT_PREFIX}${architecture.pair ? plainName(architecture, name) : name}`;
+  `${PEFT_PREFIX}${architecture.kind === 'encoder' ? plainName(architecture, name) : name}`;
 
 const adapterWeights = ({ slots }: Parameters, base: Checkpoint) =>
-  new Map(slots.filter(isAdapter).map((slot) => [peftName(base, slot), sliceOf(slot)]));
+  new Map(slots.filter(isLora).map((slot) => [peftName(base, slot), sliceOf(slot)]));
 
-const headSlots = ({ slots }: Parameters) => slots.filter((slot) => !slot.pretrained && !isAdapter(slot));
+const headSlots = ({ slots }: Parameters) => slots.filter((slot) => !slot.pretrained && !isLora(slot));
 
 const digestOf = async (slots: Slot[]) => sha256((await Promise.all(slots.map((slot) => sliceOf(slot).read()))).join());
 
@@ -44,10 +44,10 @@ export async function saveAdapter(
   const { folder, architecture } = base;
   const { path = folder.name, revision = null } = folder.origin?.() ?? {};
   // PEFT matches the ends of names. These start at the block's number.
-  const layers = parameters.slots.filter(isAdapter).map(({ name }) => name.replace(/^\D*|\.lora_.*$/g, ''));
+  const layers = parameters.slots.filter(isLora).map(({ name }) => name.replace(/^\D*|\.lora_.*$/g, ''));
   const config = {
     peft_type: 'LORA',
-    task_type: architecture.pair ? 'FEATURE_EXTRACTION' : 'CAUSAL_LM',
+    task_type: architecture.kind === 'encoder' ? 'FEATURE_EXTRACTION' : 'CAUSAL_LM',
     base_model_name_or_path: path,
     revision,
     r: rank,
@@ -55,7 +55,7 @@ export async function saveAdapter(
     lora_dropout: 0,
     bias: 'none',
     // GPT-2 stores its weights as [inputs, outputs].
-    fan_in_fan_out: !architecture.pair,
+    fan_in_fan_out: architecture.linearForm === 'nn',
     target_modules: [...new Set(layers)],
     inference_mode: true,
   };

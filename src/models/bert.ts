@@ -5,13 +5,14 @@ import type { Tensor } from '../autograd/tensor';
 import { linear, norm } from '../nn/layers';
 import type { Parameters } from '../nn/parameters';
 import { joined, range } from '../numbers';
-import { attention, packSequences, type Sequences } from '../ops/attention';
+import { attention } from '../ops/attention/attention';
+import { packSequences, type Sequences } from '../ops/attention/sequences';
 import { dropout } from '../ops/combine';
 import { embedding, selectRows } from '../ops/embedding';
 import { matmul } from '../ops/matmul/matmul';
 import { type Block, throughBlocks } from './blocks';
 import { activation, assertTied, layerCount, noPrunedHeads, only, rate, size } from './config';
-import type { Architecture, Body, Model } from './model';
+import type { Architecture, Backbone, Model } from './model';
 
 const FLAVOURS = {
   bert: {
@@ -86,16 +87,21 @@ function block(parameters: Parameters, name: string, config: Config): Block<Sequ
   const outputNorm = norm(parameters, `${name}.output.LayerNorm`, hidden, eps);
 
   return (input, sequences, { random, rows }) => {
-    const mask = () => random?.dropout(config.hidden_dropout_prob);
+    const draw = () => random?.dropout(config.hidden_dropout_prob);
     const mixed = attention(qkv(input), sequences, {
       heads,
-      mask: random?.dropout(config.attention_probs_dropout_prob),
+      dropout: random?.dropout(config.attention_probs_dropout_prob),
     }); // [tokens, hidden]
     const x = attentionNorm(attentionOutput(selectRows(mixed, rows)), {
       residual: selectRows(input, rows),
-      mask: mask(),
+      dropout: draw(),
+      half: 'copy',
     });
-    return outputNorm(output(intermediate(x, { activation: config.hidden_act })), { residual: x, mask: mask() });
+    return outputNorm(output(intermediate(x, { activation: config.hidden_act })), {
+      residual: x,
+      dropout: draw(),
+      half: 'copy',
+    });
   };
 }
 
@@ -103,21 +109,21 @@ function build(parameters: Parameters, config: Config, freezeWords?: boolean): M
   const { device } = parameters;
   const { model_type: prefix, hidden_size: hidden, layer_norm_eps: eps } = config;
   const table = (name: string, rows: number, frozen?: boolean) =>
-    parameters.add(`${prefix}.embeddings.${name}_embeddings.weight`, [rows, hidden], 'table', { frozen });
-  const words = table('word', config.vocab_size, freezeWords);
+    parameters.add(`${prefix}.embeddings.${name}_embeddings.weight`, [rows, hidden], 'embedding', { frozen });
+  const tokenEmbeddings = table('word', config.vocab_size, freezeWords);
   const positions = table('position', config.max_position_embeddings);
   const types = table('token_type', config.type_vocab_size);
   const embeddingNorm = norm(parameters, `${prefix}.embeddings.LayerNorm`, hidden, eps);
   const blocks = range(config.num_hidden_layers).map((i) => block(parameters, `${prefix}.encoder.layer.${i}`, config));
   const paddingId = paddingOf(config);
 
-  const body: Body = (batch, options = {}) => {
+  const backbone: Backbone = (batch, options = {}) => {
     const sequences = packSequences(
       device,
       batch.map(({ ids }) => ids.length),
     );
     const embedded = embedding(
-      { table: words, ids: joined(batch.map(({ ids }) => ids)), paddingId },
+      { table: tokenEmbeddings, ids: joined(batch.map(({ ids }) => ids)), paddingId },
       { table: types, ids: joined(batch.map(({ ids, types }) => types ?? ids.map(() => 0))) },
       {
         table: positions,
@@ -125,7 +131,8 @@ function build(parameters: Parameters, config: Config, freezeWords?: boolean): M
         paddingId: prefix === 'roberta' ? paddingId : undefined,
       },
     );
-    const x = dropout(embeddingNorm(embedded), options.random?.dropout(config.hidden_dropout_prob));
+    const drawn = options.random?.dropout(config.hidden_dropout_prob);
+    const x = dropout(embeddingNorm(embedded, { half: drawn ? undefined : 'copy' }), drawn);
     return throughBlocks(x, blocks, sequences, options);
   };
 
@@ -141,9 +148,9 @@ function build(parameters: Parameters, config: Config, freezeWords?: boolean): M
   const addHead = () => {
     const transform = addTransform();
     const bias = parameters.add(names.bias, [config.vocab_size], 'bias');
-    return (states: Tensor) => matmul(transform(states), words, { form: 'nt', bias, dtype: 'f32' });
+    return (states: Tensor) => matmul(transform(states), tokenEmbeddings, { form: 'nt', bias, dtype: 'f32' });
   };
-  return { body, addHead, maskedLm: { embeddings: words, addTransform } };
+  return { backbone, addHead, maskedLm: { embeddings: tokenEmbeddings, addTransform } };
 }
 
 export const bert = Config.transform((config): Architecture => {
@@ -155,7 +162,9 @@ export const bert = Config.transform((config): Architecture => {
     layers: config.num_hidden_layers,
     vocabularySize: config.vocab_size,
     maxLength: config.max_position_embeddings - positionsOf(config, [-1])[0],
-    pair: { specialTokens, secondType: Number(config.model_type === 'bert' && config.type_vocab_size > 1) },
+    kind: 'encoder',
+    linearForm: 'nt',
+    framing: { specialTokens, secondType: Number(config.model_type === 'bert' && config.type_vocab_size > 1) },
     tied: [head.bias.replace(/bias$/, 'decoder.weight'), 'embeddings.word_embeddings.weight'],
     maskedLmWeight: config.tie_word_embeddings ? `${head.dense}.weight` : undefined,
     positions: (ids) => positionsOf(config, ids),

@@ -1,62 +1,61 @@
-// The keys and values of the tokens that a decoder has read, kept on the GPU with a row for each token.
+// The KV cache: the keys and values of the tokens that a decoder has read, kept on the GPU with a slot for each token.
 
 import { type Tensor, tensor } from '../autograd/tensor';
 import type { Parameters } from '../nn/parameters';
 import { joined, offsetsOf, range } from '../numbers';
-import { attendToCache, emptyCache, remember } from '../ops/decoding';
-import type { Architecture, Body, Head, Tokens } from './model';
+import { appendToCache, attendToCache, emptyCache } from '../ops/decoding';
+import type { Architecture, Backbone, Head, Tokens } from './model';
 
 export interface Decoder {
   parameters: Parameters;
   architecture: Architecture;
-  body: Body;
+  backbone: Backbone;
   head: Head;
 }
 
-/** Prompts whose keys and values would take more rows than this are decoded in several batches. */
-export const mostCachedRows = ({ parameters, architecture }: Decoder): number =>
+/** Prompts whose keys and values would take more slots than this are decoded in several batches. */
+export const mostCacheSlots = ({ parameters, architecture }: Decoder): number =>
   Math.min(16_384, Math.floor(parameters.device.bindingLimit / (8 * architecture.hiddenSize)));
 
-/** Each method runs the body, and returns the last state of each sequence. */
-export class Cache {
+/** Each method runs the backbone, and returns the last state of each sequence. */
+export class KvCache {
   private readonly layers: Tensor[];
 
   constructor(
     private readonly decoder: Decoder,
-    rows: number,
+    slots: number,
   ) {
     const { parameters, architecture } = decoder;
     this.layers = range(architecture.layers).map(() =>
-      emptyCache(parameters.device, rows, architecture.hiddenSize, parameters.precision),
+      emptyCache(parameters.device, slots, architecture.hiddenSize, parameters.precision),
     );
   }
 
-  /** Reads whole sequences, each into the rows from its `start` on. */
-  fill(sequences: { ids: readonly number[]; start: number }[]): Tensor {
-    const places = this.pairs(sequences.flatMap(({ ids, start }) => ids.flatMap((_, at) => [start, start + at])));
+  /** Reads whole sequences, each into the slots from its `start` on. */
+  prefill(sequences: { ids: readonly number[]; start: number }[]): Tensor {
+    const slots = this.indices(sequences.flatMap(({ ids, start }) => ids.map((_, at) => start + at)));
     const ends = offsetsOf(sequences.map(({ ids }) => ids.length)).slice(1);
-    return this.decoder.body(sequences, {
+    return this.decoder.backbone(sequences, {
       rows: ends.map((end) => end - 1),
-      cache: (layer, qkv) => void remember(this.layers[layer], qkv, places),
+      cache: (layer, qkv) => void appendToCache(this.layers[layer], qkv, slots),
     });
   }
 
-  /** Reads one more token of each sequence, into the row after its last. */
-  extend(tokens: { id: number; position: number; start: number }[]): Tensor {
-    const places = this.pairs(tokens.flatMap(({ position, start }) => [start, start + position]));
-    const batch = tokens.map(({ id, position }) => ({ ids: [id], positions: [position] }));
-    return this.step(batch, places, places);
+  /** Reads one more token of each sequence, into the slot after its last. */
+  decode(tokens: { id: number; position: number; start: number }[]): Tensor {
+    return this.step(
+      tokens.map(({ id, position }) => ({ ids: [id], positions: [position] })),
+      tokens.flatMap(({ position, start }) => [start, start + position]),
+    );
   }
 
-  /** The same for sequences that share their beginnings. A `path` lists a sequence's rows, the new token's last. */
+  /** The same for sequences that share their beginnings. A `path` lists a sequence's slots, the new token's last. */
   branch(tokens: { id: number; path: number[] }[]): Tensor {
     const offsets = offsetsOf(tokens.map(({ path }) => path.length));
-    const rows = joined(tokens.map(({ path }) => path));
     return this.step(
       tokens.map(({ id, path }) => ({ ids: [id], positions: [path.length - 1] })),
-      this.pairs(tokens.flatMap(({ path }) => [path[0], path[path.length - 1]])),
-      this.pairs(tokens.flatMap((_, i) => [offsets[i], offsets[i + 1] - 1])),
-      tensor(this.decoder.parameters.device, rows, [rows.length], 'u32'),
+      tokens.flatMap((_, i) => [offsets[i], offsets[i + 1] - 1]),
+      this.indices(joined(tokens.map(({ path }) => path))),
     );
   }
 
@@ -64,16 +63,14 @@ export class Cache {
     for (const layer of this.layers) layer.dispose();
   }
 
-  private pairs(values: number[]): Tensor {
-    return tensor(this.decoder.parameters.device, values, [values.length / 2, 2], 'u32');
+  private indices(values: number[], shape = [values.length]): Tensor {
+    return tensor(this.decoder.parameters.device, values, shape, 'u32');
   }
 
-  private step(batch: Tokens[], places: Tensor, seen: Tensor, paths?: Tensor): Tensor {
-    return this.decoder.body(batch, {
-      cache: (layer, qkv, heads) => {
-        remember(this.layers[layer], qkv, places);
-        return attendToCache(this.layers[layer], qkv, seen, heads, paths);
-      },
+  private step(batch: Tokens[], ends: number[], paths?: Tensor): Tensor {
+    const spans = this.indices(ends, [batch.length, 2]);
+    return this.decoder.backbone(batch, {
+      cache: (layer, qkv, heads) => attendToCache(this.layers[layer], qkv, spans, heads, paths),
     });
   }
 }

@@ -12,28 +12,28 @@ export interface Constraint {
 }
 
 export interface Choices {
-  /** A column for each of `words`. */
+  /** A column for each of `tokenIds`. */
   logits: Tensor;
-  words: number[];
+  tokenIds: number[];
   /** For each row, the columns of its allowed tokens, in their order. */
   candidates: number[][];
 }
 
 export function choicesOf(head: Head, states: Tensor, allowed: number[][]): Choices {
-  const words = [...new Set(joined(allowed))].sort((a, b) => a - b);
-  const columns = new Map(words.map((id, column) => [id, column]));
+  const tokenIds = [...new Set(joined(allowed))].sort((a, b) => a - b);
+  const columns = new Map(tokenIds.map((id, column) => [id, column]));
   const candidates = allowed.map((ids) => ids.map((id) => columns.get(id) as number));
-  return { logits: head(states, words), words, candidates };
+  return { logits: head(states, tokenIds), tokenIds, candidates };
 }
 
 /** Finite, since WGSL leaves arithmetic on infinities undefined. */
 const RULED_OUT = -1e30;
 
 /** Logits whose softmax gives each row's candidates all of its probability. */
-export function confined({ logits, words, candidates }: Choices): Tensor {
+export function maskedLogits({ logits, tokenIds, candidates }: Choices): Tensor {
   const mask = new Float32Array(logits.size).fill(RULED_OUT);
   for (const [row, columns] of candidates.entries())
-    for (const column of columns) mask[row * words.length + column] = 0;
+    for (const column of columns) mask[row * tokenIds.length + column] = 0;
   return add(logits, tensor(logits.device, mask, logits.shape));
 }
 

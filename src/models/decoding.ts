@@ -7,7 +7,7 @@ import type { Tensor } from '../autograd/tensor';
 import { offsetsOf } from '../numbers';
 import { argmax, readChoices } from '../ops/decoding';
 import { splitByTokens } from '../text/batches';
-import { Cache, type Decoder, mostCachedRows } from './cache';
+import { type Decoder, KvCache, mostCacheSlots } from './cache';
 import { type Constraint, choicesOf } from './constraint';
 
 export interface GenerateOptions {
@@ -55,16 +55,16 @@ export function roomAfter(decoder: Decoder, prompt: readonly number[], index: nu
 }
 
 /** Records one step, and returns the promise of each row's next token. */
-function step({ head }: Decoder, rows: (Row & { start: number })[], cache: Cache, options: GenerateOptions) {
+function step({ head }: Decoder, rows: (Row & { start: number })[], cache: KvCache, options: GenerateOptions) {
   const states = rows[0].ids.length
-    ? cache.extend(
+    ? cache.decode(
         rows.map(({ prompt, ids, start }) => ({
           id: ids[ids.length - 1],
           position: prompt.length + ids.length - 1,
           start,
         })),
       )
-    : cache.fill(rows.map(({ prompt, start }) => ({ ids: prompt, start })));
+    : cache.prefill(rows.map(({ prompt, start }) => ({ ids: prompt, start })));
   const allowed = options.constraints && rows.map(({ constraint }) => constraint?.allowed ?? []);
   const choices = allowed && choicesOf(head, states, allowed);
   const logits = choices?.logits ?? head(states);
@@ -73,14 +73,14 @@ function step({ head }: Decoder, rows: (Row & { start: number })[], cache: Cache
     rows.map(({ index }) => index),
   );
   return readChoices(argmax(logits, choices?.candidates)).then((chosen) =>
-    chosen.map((column) => choices?.words[column] ?? column),
+    chosen.map((column) => choices?.tokenIds[column] ?? column),
   );
 }
 
 async function decode(decoder: Decoder, batch: Row[], options: GenerateOptions): Promise<void> {
   const starts = offsetsOf(batch.map(({ prompt, room }) => prompt.length + room));
   const ends = [options.endId].flat();
-  const cache = new Cache(decoder, starts[batch.length]);
+  const cache = new KvCache(decoder, starts[batch.length]);
   try {
     let rows = batch.map((row, i) => Object.assign(row, { start: starts[i] }));
     for (; rows.length; rows = rows.filter(({ ids, room, ended }) => !ended && ids.length < room)) {
@@ -108,7 +108,7 @@ export async function generate(
     'generate',
     'the decoder',
     decoder,
-    having('{ parameters, architecture, body, head }', 'parameters', 'body', 'head'),
+    having('{ parameters, architecture, backbone, head }', 'parameters', 'backbone', 'head'),
   );
   check('generate', 'the prompts', prompts, listOf(listOf(INDEX)));
   checkOptions('generate', options, OPTIONS);
@@ -117,11 +117,11 @@ export async function generate(
     const room = roomAfter(decoder, prompt, index, options.maxNewTokens);
     return { index, prompt, room, constraint: options.constraints?.[index], ids: [], ended: false };
   });
-  decoder.parameters.holdStill();
+  decoder.parameters.prepack();
   for (const batch of splitByTokens(
     rows.filter(({ room }) => room > 0),
     ({ prompt, room }) => prompt.length + room,
-    mostCachedRows(decoder),
+    mostCacheSlots(decoder),
   )) {
     await decode(decoder, batch, options);
   }

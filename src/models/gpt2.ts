@@ -5,13 +5,14 @@ import type { Tensor } from '../autograd/tensor';
 import { type Linear, linear, norm } from '../nn/layers';
 import type { Parameters } from '../nn/parameters';
 import { joined, range } from '../numbers';
-import { attention, packSequences, type Sequences } from '../ops/attention';
+import { attention } from '../ops/attention/attention';
+import { packSequences, type Sequences } from '../ops/attention/sequences';
 import { addDropout, dropout } from '../ops/combine';
 import { embedding, selectRows } from '../ops/embedding';
 import { matmul } from '../ops/matmul/matmul';
 import { type Block, throughBlocks } from './blocks';
 import { activation, assertTied, layerCount, noPrunedHeads, only, rate, size, withAliases } from './config';
-import type { Architecture, Body, Head, Model } from './model';
+import type { Architecture, Backbone, Head, Model } from './model';
 
 const Config = z
   .object({
@@ -49,49 +50,49 @@ function block(parameters: Parameters, layer: number, config: Config): Block<Seq
   const output = conv1d('mlp.c_proj', inner, hidden);
 
   return (input, sequences, { random, rows, cache }) => {
-    // Without dropout, the product's epilogue adds the residual.
+    // Without dropout, the matmul's epilogue adds the residual.
     const join = (residual: Tensor, project: Linear, x: Tensor) => {
-      const mask = random?.dropout(config.resid_pdrop);
-      return mask ? addDropout(residual, project(x), mask) : project(x, { residual, dtype: 'f32' });
+      const drawn = random?.dropout(config.resid_pdrop);
+      return drawn ? addDropout(residual, project(x), drawn) : project(x, { residual, dtype: 'f32' });
     };
-    const projected = qkv(ln1(input)); // [tokens, 3 · hidden]
+    const projected = qkv(ln1(input, { half: 'only' })); // [tokens, 3 · hidden]
     const mixed =
       cache?.(layer, projected, heads) ??
-      attention(projected, sequences, { heads, causal: true, mask: random?.dropout(config.attn_pdrop) });
+      attention(projected, sequences, { heads, causal: true, dropout: random?.dropout(config.attn_pdrop) });
     const x = join(selectRows(input, rows), attentionOutput, selectRows(mixed, rows));
-    return join(x, output, intermediate(ln2(x), { activation: config.activation_function }));
+    return join(x, output, intermediate(ln2(x, { half: 'only' }), { activation: config.activation_function }));
   };
 }
 
 function build(parameters: Parameters, config: Config, frozen?: boolean): Model {
   const { n_embd: hidden } = config;
-  const words = parameters.add('transformer.wte.weight', [config.vocab_size, hidden], 'matrix', { frozen });
-  const positions = parameters.add('transformer.wpe.weight', [config.n_positions, hidden], 'table');
+  const tokenEmbeddings = parameters.add('transformer.wte.weight', [config.vocab_size, hidden], 'matrix', { frozen });
+  const positions = parameters.add('transformer.wpe.weight', [config.n_positions, hidden], 'embedding');
   const blocks = range(config.n_layer).map((layer) => block(parameters, layer, config));
   const finalNorm = norm(parameters, 'transformer.ln_f', hidden, config.layer_norm_epsilon);
   // In transformers, the last of the hidden states is the one after this norm.
   const last = blocks[blocks.length - 1];
   blocks[blocks.length - 1] = (...given) => finalNorm(last(...given));
 
-  const body: Body = (batch, options = {}) => {
+  const backbone: Backbone = (batch, options = {}) => {
     const sequences = packSequences(
       parameters.device,
       batch.map(({ ids }) => ids.length),
     );
     const embedded = embedding(
-      { table: words, ids: joined(batch.map(({ ids }) => ids)) },
+      { table: tokenEmbeddings, ids: joined(batch.map(({ ids }) => ids)) },
       { table: positions, ids: joined(batch.map(({ ids, positions }) => positions ?? range(ids.length))) },
-      // GPT-2 looks segment ids up among its words.
-      ...(batch[0].types ? [{ table: words, ids: joined(batch.map(({ types }) => types ?? [])) }] : []),
+      // GPT-2 looks segment ids up among its token embeddings.
+      ...(batch[0].types ? [{ table: tokenEmbeddings, ids: joined(batch.map(({ types }) => types ?? [])) }] : []),
     );
     return throughBlocks(dropout(embedded, options.random?.dropout(config.embd_pdrop)), blocks, sequences, options);
   };
 
   const addHead = (): Head => {
     assertTied(config);
-    return (states, ids) => matmul(states, selectRows(words, ids), { form: 'nt', dtype: 'f32' });
+    return (states, ids) => matmul(states, selectRows(tokenEmbeddings, ids), { form: 'nt', dtype: 'f32' });
   };
-  return { body, addHead };
+  return { backbone, addHead };
 }
 
 const ALIASES = {
@@ -109,6 +110,8 @@ export const gpt2 = withAliases(ALIASES, Config).transform(
     layers: config.n_layer,
     vocabularySize: config.vocab_size,
     maxLength: config.n_positions,
+    kind: 'decoder',
+    linearForm: 'nn',
     tied: ['lm_head.weight', 'wte.weight'],
     positions: (ids) => range(ids.length),
     build: (parameters, { dropout, freezeWords } = {}) =>

@@ -35,7 +35,7 @@ export async function loadModel(
   const { architecture, config, tokenizerFolder } = checkpoint;
   const tokenizer = await Tokenizer.load(tokenizerFolder, architecture.vocabularySize, { config });
   const parameters = new Parameters(device, { precision: device.resolve(precision), trainable });
-  const { body, addHead } = parameters.pretrained(() => architecture.build(parameters));
+  const { backbone, addHead } = parameters.pretrained(() => architecture.build(parameters));
   try {
     await loadWeights(parameters, checkpoint);
     await assertSameBase(parameters, checkpoint);
@@ -54,10 +54,10 @@ export async function loadModel(
         throw new InputError(
           `Sequence ${wrong} has ${batch[wrong].length} tokens, but must have 1 to ${architecture.maxLength}.`,
         );
-      return body(batch.map((ids) => ({ ids: Array.from(ids) })));
+      return backbone(batch.map((ids) => ({ ids: Array.from(ids) })));
     },
     async generate(prompts, options) {
-      if (architecture.pair) throw new InputError(`${folder.name} is an encoder, and cannot generate.`);
+      if (architecture.kind === 'encoder') throw new InputError(`${folder.name} is an encoder, and cannot generate.`);
       check('generate', 'the prompts', prompts, listOf(TEXT));
       check('generate', 'the options, with maxNewTokens,', options, OBJECT);
       const { eos_token_id: ends, bos_token_id: start } = await readGeneration(checkpoint);
@@ -66,7 +66,10 @@ export async function loadModel(
       const starts = prompts
         .map((prompt) => tokenizer.framed(prompt))
         .map((ids) => (ids.length ? ids : [start ?? usualEnd()]));
-      const rows = await generate({ parameters, architecture, body, head: addHead() }, starts, { endId, ...options });
+      const rows = await generate({ parameters, architecture, backbone, head: addHead() }, starts, {
+        endId,
+        ...options,
+      });
       return rows.map(({ ids }) => tokenizer.decode(ids));
     },
     dispose: () => parameters.dispose(),

@@ -26,36 +26,42 @@ export interface ForwardOptions {
 }
 
 /** The last hidden states of a batch, packed as [tokens, hidden]. */
-export type Body = (batch: readonly Tokens[], options?: ForwardOptions) => Tensor;
+export type Backbone = (batch: readonly Tokens[], options?: ForwardOptions) => Tensor;
 
-/** From hidden states to f32 logits. A decoder's head can be asked for only these `words`. */
-export type Head = (hidden: Tensor, words?: readonly number[]) => Tensor;
+/** From hidden states to f32 logits. A decoder's head can be asked for only the tokens `ids`. */
+export type Head = (hidden: Tensor, ids?: readonly number[]) => Tensor;
 
 export interface Model {
-  body: Body;
+  backbone: Backbone;
   /** Declares the weights of the language-model head. */
   addHead(): Head;
   /** The masked-LM head in its two parts: `addTransform` declares the layers whose output is scored against `embeddings`. */
   maskedLm?: { embeddings: Tensor; addTransform(): (hidden: Tensor) => Tensor };
 }
 
+export interface Framing {
+  specialTokens: { cls_token: string; sep_token: string; mask_token: string };
+  /** The segment id of the second text. */
+  secondType: number;
+  /** If the class token comes last, its segment id. */
+  lastClassType?: number;
+}
+
 /** A family of models with one checkpoint's configuration filled in. It holds nothing on the GPU. */
 export interface Architecture {
-  /** The class in transformers that loads a saved run, and what the names of the body's weights start with. */
+  /** The class in transformers that loads a saved run, and what the names of the backbone's weights start with. */
   className: string;
   prefix: string;
   hiddenSize: number;
   layers: number;
   vocabularySize: number;
   maxLength: number;
-  /** How an encoder takes a pair of texts. A causal decoder has none. */
-  pair?: {
-    specialTokens: { cls_token: string; sep_token: string; mask_token: string };
-    /** The segment id of the second text. */
-    secondType: number;
-    /** If the class token comes last, its segment id. */
-    lastClassType?: number;
-  };
+  /** A decoder's attention is causal. */
+  kind: 'encoder' | 'decoder';
+  /** Its linear layers' weights are stored as [outputs, inputs] (`nt`), or as [inputs, outputs] (`nn`). */
+  linearForm: 'nt' | 'nn';
+  /** How an encoder frames its texts. */
+  framing?: Framing;
   /** The head's matrix, which some files store as well, and the embeddings that it is tied to. Both are without `prefix`. */
   tied: [head: string, embeddings: string];
   /** A weight of the masked-LM head, by which to tell whether a checkpoint has kept that head. */

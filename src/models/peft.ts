@@ -142,7 +142,7 @@ export function applyAdapter({ config, weights }: Adapter, architecture: Archite
     if (!shape || !a || !b)
       throw refusal(shape ? 'lacks its other half' : 'adapts a weight that the base model does not have');
     // GPT-2 stores its weights as [inputs, outputs].
-    const transposed = !architecture.pair;
+    const transposed = architecture.linearForm === 'nn';
     const [outputs, inputs] = transposed ? shape.toReversed() : shape;
     const rank = forModule(config.rank_pattern, module) ?? config.r;
     const fitting = part === 'A' ? [rank, inputs] : [outputs, rank];
@@ -159,11 +159,11 @@ export function applyAdapter({ config, weights }: Adapter, architecture: Archite
 /** Adds the delta to the weight, after which inference costs what the base model's does. */
 export async function merge(weight: Tensor, { a, b, factor, transposed }: Delta): Promise<void> {
   const { device } = weight;
-  const [down, up] = [await a.read(), await b.read()];
+  const [valuesA, valuesB] = [await a.read(), await b.read()];
   noGrad(device, () => {
     const operands = [
-      { matrix: scale(tensor(device, up, b.shape), factor), alongK: true },
-      { matrix: tensor(device, down, a.shape), alongK: false },
+      { matrix: scale(tensor(device, valuesB, b.shape), factor), kMajor: true },
+      { matrix: tensor(device, valuesA, a.shape), kMajor: false },
     ];
     const [left, right] = transposed ? operands.toReversed() : operands;
     gemm(weight, left, right, { accumulate: true });

@@ -1,4 +1,4 @@
-// Follows every likely output of a decoder at once. Outputs that begin alike share those tokens' work and cache rows.
+// Follows every likely output of a decoder at once. Outputs that begin alike share those tokens' work and cache slots.
 
 import { scope } from '../autograd/tape';
 import type { Tensor } from '../autograd/tensor';
@@ -6,8 +6,8 @@ import { joined, offsetsOf, range } from '../numbers';
 import { notFinite } from '../ops/decoding';
 import { softmax } from '../ops/softmax';
 import { splitByTokens } from '../text/batches';
-import { Cache, type Decoder, mostCachedRows } from './cache';
-import { type Constraint, choicesOf, confined } from './constraint';
+import { type Decoder, KvCache, mostCacheSlots } from './cache';
+import { type Constraint, choicesOf, maskedLogits } from './constraint';
 import { type Generated, roomAfter } from './decoding';
 
 export interface SearchOptions {
@@ -33,12 +33,12 @@ interface Branch {
   ids: number[];
   probability: number;
   constraint: Constraint;
-  /** The cache's rows for the prompt and the ids. */
+  /** The cache's slots for the prompt and the ids. */
   path: number[];
 }
 
-/** Cache rows for each prompt's branches to grow into. Those that need few leave theirs to the rest. */
-const SPARE_ROWS = { least: 64, most: 256 };
+/** The KV cache's slots for each prompt's branches to grow into. Those that need few leave theirs to the rest. */
+const SPARE_SLOTS = { least: 64, most: 256 };
 /** Outcomes under this share of the floor are very many, and add up to next to nothing. */
 const NEGLIGIBLE = 1 / 64;
 
@@ -51,10 +51,12 @@ async function grow(decoder: Decoder, branches: Branch[], states: () => Tensor, 
   const allowed = branches.map(({ constraint }) => constraint.allowed);
   const shares = await scope(decoder.parameters.device, () => {
     const choices = choicesOf(decoder.head, states(), allowed);
-    return softmax(confined(choices))
+    return softmax(maskedLogits(choices))
       .read()
       .then((values) =>
-        choices.candidates.map((columns, row) => columns.map((column) => values[row * choices.words.length + column])),
+        choices.candidates.map((columns, row) =>
+          columns.map((column) => values[row * choices.tokenIds.length + column]),
+        ),
       );
   });
   if (!joined(shares).every(Number.isFinite)) throw notFinite();
@@ -77,14 +79,14 @@ async function grow(decoder: Decoder, branches: Branch[], states: () => Tensor, 
 async function explore(decoder: Decoder, batch: Branch[], options: SearchOptions): Promise<Branch[]> {
   const starts = offsetsOf(batch.map(lengthOf));
   let used = starts[batch.length];
-  const [least, most] = [SPARE_ROWS.least, SPARE_ROWS.most].map((spare) => used + spare * batch.length);
-  const rows = Math.max(least, Math.min(most, mostCachedRows(decoder)));
-  const cache = new Cache(decoder, rows);
+  const [least, most] = [SPARE_SLOTS.least, SPARE_SLOTS.most].map((spare) => used + spare * batch.length);
+  const slots = Math.max(least, Math.min(most, mostCacheSlots(decoder)));
+  const cache = new KvCache(decoder, slots);
   try {
     const sequences = batch.map(({ prompt, ids }, i) => ({ ids: [...prompt, ...ids], start: starts[i] }));
     const placed = batch.map((branch, i) => ({ ...branch, path: range(lengthOf(branch)).map((at) => starts[i] + at) }));
-    let branches = await grow(decoder, placed, () => cache.fill(sequences), options);
-    while (branches.length && used + branches.length <= rows) {
+    let branches = await grow(decoder, placed, () => cache.prefill(sequences), options);
+    while (branches.length && used + branches.length <= slots) {
       for (const branch of branches) branch.path = [...branch.path, used++];
       const tokens = branches.map(({ ids, path }) => ({ id: ids[ids.length - 1], path }));
       branches = await grow(decoder, branches, () => cache.branch(tokens), options);
@@ -105,9 +107,9 @@ export async function search(
     const room = roomAfter(decoder, prompt, index, options.maxNewTokens);
     return { prompt, room, outcomes: [], ids: [], probability: 1, constraint: options.constraints[index], path: [] };
   });
-  decoder.parameters.holdStill();
+  decoder.parameters.prepack();
   for (let waiting = roots.filter(({ room }) => room > 0); waiting.length; ) {
-    const [batch] = splitByTokens(waiting, (branch) => lengthOf(branch) + SPARE_ROWS.least, mostCachedRows(decoder));
+    const [batch] = splitByTokens(waiting, (branch) => lengthOf(branch) + SPARE_SLOTS.least, mostCacheSlots(decoder));
     waiting = [...waiting.slice(batch.length), ...(await explore(decoder, batch, options))];
   }
   return roots.map(({ outcomes }) => outcomes);

@@ -5,14 +5,15 @@ import { type Tensor, tensor } from '../autograd/tensor';
 import { linear, norm } from '../nn/layers';
 import type { Parameters } from '../nn/parameters';
 import { joined, range } from '../numbers';
-import { attention, packSequences, type Sequences } from '../ops/attention';
+import { attention } from '../ops/attention/attention';
+import { packSequences, type Sequences } from '../ops/attention/sequences';
 import { cast, dropout } from '../ops/combine';
 import { reshape, transpose } from '../ops/core/movement';
 import { embedding, selectRows } from '../ops/embedding';
 import { matmul } from '../ops/matmul/matmul';
 import { type Block, throughBlocks } from './blocks';
 import { activation, assertTied, layerCount, noPrunedHeads, only, rate, size, withAliases } from './config';
-import type { Architecture, Body, Model } from './model';
+import type { Architecture, Backbone, Model } from './model';
 
 /** XLNet has no limit of its own. This is the length that it was pretrained on. */
 const MAX_LENGTH = 512;
@@ -63,41 +64,48 @@ function block(parameters: Parameters, name: string, config: Config): Block<Layo
   const { precision: dtype } = parameters;
   const perHead = [heads, hidden / heads];
   const named = (...parts: string[]) => parts.map((part) => `${name}.rel_attn.${part}`);
-  const stacked = parameters.add(named('q', 'k', 'v'), [hidden, ...perHead], 'table');
+  const stacked = parameters.add(named('q', 'k', 'v'), [hidden, ...perHead], 'embedding');
   const [o, r] = named('o', 'r').map((part) => parameters.add(part, [hidden, ...perHead], 'matrix'));
-  const biases = parameters.add(named('r_w_bias', 'r_r_bias', 'r_s_bias'), perHead, 'table');
-  const segmentKeys = parameters.add(named('seg_embed'), [2, ...perHead], 'table');
+  const biases = parameters.add(named('r_w_bias', 'r_r_bias', 'r_s_bias'), perHead, 'embedding');
+  const segmentKeys = parameters.add(named('seg_embed'), [2, ...perHead], 'embedding');
   const attentionNorm = norm(parameters, `${name}.rel_attn.layer_norm`, hidden, eps);
   const intermediate = linear(parameters, `${name}.ff.layer_1`, hidden, inner);
   const output = linear(parameters, `${name}.ff.layer_2`, inner, hidden);
   const outputNorm = norm(parameters, `${name}.ff.layer_norm`, hidden, eps);
 
   return (input, { sequences, encodings }, { random, rows }) => {
-    const mask = () => random?.dropout(config.dropout);
+    const draw = () => random?.dropout(config.dropout);
     // q, k and v are each [inputs, outputs], and go side by side for one matmul.
     const sideBySide = reshape(transpose(reshape(stacked, [3, hidden, hidden]), 0, 1), [hidden, 3 * hidden]);
     const qkv = matmul(input, cast(sideBySide, dtype));
     const relative = { keys: matmul(encodings, r), biases, segmentKeys };
-    const mixed = attention(qkv, sequences, { heads, mask: mask(), relative }); // [tokens, hidden]
+    const mixed = attention(qkv, sequences, { heads, dropout: draw(), relative }); // [tokens, hidden]
     const x = attentionNorm(matmul(selectRows(mixed, rows), o, { form: 'nt' }), {
       residual: selectRows(input, rows),
-      mask: mask(),
+      dropout: draw(),
+      half: 'copy',
     });
-    return outputNorm(output(dropout(intermediate(x, { activation: config.ff_activation }), mask())), {
+    return outputNorm(output(dropout(intermediate(x, { activation: config.ff_activation }), draw())), {
       residual: x,
-      mask: mask(),
+      dropout: draw(),
+      half: 'copy',
     });
   };
 }
 
 function build(parameters: Parameters, config: Config, frozen?: boolean): Model {
   const { device } = parameters;
-  const words = parameters.add('transformer.word_embedding.weight', [config.vocab_size, config.d_model], 'table', {
-    frozen,
-  });
+  const tokenEmbeddings = parameters.add(
+    'transformer.word_embedding.weight',
+    [config.vocab_size, config.d_model],
+    'embedding',
+    {
+      frozen,
+    },
+  );
   const blocks = range(config.n_layer).map((i) => block(parameters, `transformer.layer.${i}`, config));
 
-  const body: Body = (batch, options = {}) => {
+  const backbone: Backbone = (batch, options = {}) => {
     const drop = (x: Tensor) => dropout(x, options.random?.dropout(config.dropout));
     const lengths = batch.map(({ ids }) => ids.length);
     const longest = lengths.reduce((a, b) => Math.max(a, b));
@@ -108,7 +116,7 @@ function build(parameters: Parameters, config: Config, frozen?: boolean): Model 
     };
     return drop(
       throughBlocks(
-        drop(embedding({ table: words, ids: joined(batch.map(({ ids }) => ids)) })),
+        drop(embedding({ table: tokenEmbeddings, ids: joined(batch.map(({ ids }) => ids)) })),
         blocks,
         layout,
         options,
@@ -119,9 +127,9 @@ function build(parameters: Parameters, config: Config, frozen?: boolean): Model 
   const addHead = () => {
     assertTied(config);
     const bias = parameters.add('lm_loss.bias', [config.vocab_size], 'bias');
-    return (states: Tensor) => matmul(states, words, { form: 'nt', bias });
+    return (states: Tensor) => matmul(states, tokenEmbeddings, { form: 'nt', bias });
   };
-  return { body, addHead };
+  return { backbone, addHead };
 }
 
 const ALIASES = {
@@ -140,7 +148,9 @@ export const xlnet = withAliases(ALIASES, Config).transform(
     vocabularySize: config.vocab_size,
     maxLength: MAX_LENGTH,
     tied: ['lm_loss.weight', 'word_embedding.weight'],
-    pair: {
+    kind: 'encoder',
+    linearForm: 'nt',
+    framing: {
       specialTokens: { cls_token: '<cls>', sep_token: '<sep>', mask_token: '<mask>' },
       secondType: 1,
       lastClassType: 2,

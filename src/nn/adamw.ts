@@ -12,7 +12,7 @@ export interface AdamWOptions {
   beta1?: number;
   beta2?: number;
   eps?: number;
-  /** Biases and layernorm gains never decay. */
+  /** Biases and norms' weights never decay. */
   weightDecay?: number;
   /** The largest norm of all the gradients together; 0 for no limit. */
   clipNorm?: number;
@@ -93,12 +93,12 @@ export class AdamW {
   step(lr: number): void {
     const { device, parameters } = this;
     check('AdamW.step', 'the learning rate', lr, NOT_NEGATIVE);
-    if (parameters?.arenas.some((arena) => arena.blocks.grad && !this.groups.has(arena)))
+    if (parameters?.arenas.some((arena) => arena.storages.grad && !this.groups.has(arena)))
       throw new RangeError('AdamW.step: weights were added after the optimizer was made. Make it last');
     const { beta1 = 0.9, beta2 = 0.999, eps = 1e-8, weightDecay = 0.01, clipNorm = 1 } = this.options;
     const { state } = this;
-    const rates = { rate1: 1 - beta1, rate2: 1 - beta2 };
-    parameters?.letMove();
+    const betas = { one_minus_beta1: 1 - beta1, one_minus_beta2: 1 - beta2 };
+    parameters?.invalidate();
     for (const weight of this.variables) {
       if (!weight.hasGrad) weight.grad?.clear();
       weight.hasGrad = false;
@@ -106,10 +106,10 @@ export class AdamW {
     scope(device, () => {
       const partials = this.squares();
       launch(device, 'optim/decide', 1, {
-        settings: rowSettings(device, 1),
+        settings: { ...rowSettings(device, partials.size), VEC: 1 },
         tensors: { partials, state },
         params: {
-          ...rates,
+          ...betas,
           width: partials.size,
           max_norm: clipNorm,
           growth_interval: parameters?.precision === 'f16' ? GROWTH_INTERVAL : 0,
@@ -117,7 +117,7 @@ export class AdamW {
       });
     });
     for (const [{ weight, half, decays }, group] of this.groups) {
-      const params = { ...rates, lr, eps, shrink: decays ? 1 - lr * weightDecay : 1 };
+      const params = { ...betas, lr, eps, decay: decays ? 1 - lr * weightDecay : 1 };
       launchElements(
         'optim/adamw',
         { weight, half, ...group },
@@ -159,7 +159,7 @@ export class AdamW {
     const partials = empty(device, [offsets[pieces.length]]);
     pieces.forEach((grad, i) => {
       launch(device, 'optim/squares', offsets[i + 1] - offsets[i], {
-        settings: rowSettings(device, grad.width),
+        settings: { ...rowSettings(device, 4 * width), VEC: grad.width },
         tensors: { grad, partials, state: this.state },
         params: { width, count: grad.shape[0], first_partial: offsets[i] },
         flops: 3 * grad.size,

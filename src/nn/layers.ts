@@ -4,10 +4,11 @@ import { BOOLEAN, COUNT, check, checkOptions, NOT_NEGATIVE, oneOf, TEXT } from '
 import type { Tensor } from '../autograd/tensor';
 import { type LayerNormOptions, layerNorm } from '../ops/layernorm';
 import { type MatmulOptions, matmul } from '../ops/matmul/matmul';
-import { adapted } from './lora';
+import { withLora } from './lora';
 import { PARAMETERS, type Parameters } from './parameters';
 
 export type Linear = (x: Tensor, options?: Pick<MatmulOptions, 'activation' | 'residual' | 'dtype'>) => Tensor;
+/** `half` counts only under mixed precision. */
 export type Norm = (x: Tensor, options?: Omit<LayerNormOptions, 'eps'>) => Tensor;
 
 export interface LinearOptions {
@@ -34,18 +35,19 @@ export function linear(
   const weight = parameters.add(named('weight'), form === 'nt' ? [outputs, inputs] : [inputs, outputs], 'matrix');
   const bias = options.bias === false ? undefined : parameters.add(named('bias'), [outputs], 'bias');
   const plain: Linear = (x, epilogue) => {
-    if (!weight.block.placed)
+    if (!weight.storage.placed)
       throw new RangeError(`linear: ${names} has no values yet. Call parameters.initialize(random)`);
     return matmul(x, weight, { form, bias, ...epilogue });
   };
-  return parameters.declaringPretrained ? adapted(plain, parameters, [names].flat(), weight, form) : plain;
+  return parameters.declaringPretrained ? withLora(plain, parameters, [names].flat(), weight, form) : plain;
 }
 
 export function norm(parameters: Parameters, name: string, width: number, eps = 1e-5): Norm {
   check('norm', 'the first argument', parameters, PARAMETERS);
   check('norm', 'the name', name, TEXT);
   check('norm', 'eps', eps, NOT_NEGATIVE);
-  const weight = parameters.add(`${name}.weight`, [width], 'gain');
+  const weight = parameters.add(`${name}.weight`, [width], 'norm');
   const bias = parameters.add(`${name}.bias`, [width], 'bias');
-  return (x, options) => layerNorm(x, weight, bias, { eps, ...options });
+  const mixed = parameters.precision === 'f16';
+  return (x, options) => layerNorm(x, weight, bias, { eps, ...options, half: mixed ? options?.half : undefined });
 }

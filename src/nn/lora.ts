@@ -10,8 +10,8 @@ import { matmul } from '../ops/matmul/matmul';
 import type { Linear } from './layers';
 import type { Parameters } from './parameters';
 
-/** `names` are the layers that `weight` fuses. Each has an adapter of its own. */
-export function adapted(
+/** `names` are the layers that `weight` fuses. Each has a LoRA pair of its own. */
+export function withLora(
   plain: Linear,
   parameters: Parameters,
   names: string[],
@@ -24,21 +24,21 @@ export function adapted(
   if (Number(names[0].match(/\.(\d+)\./)?.[1] ?? -1) < firstBlock) return plain;
   const parts = names.length;
   const [width, inputs] = form === 'nt' ? weight.shape : weight.shape.toReversed();
-  const down = parameters.add(
+  const loraA = parameters.add(
     names.map((name) => `${name}.lora_A.weight`),
     [rank, inputs],
-    'down',
+    'lora_A',
   );
   const stacked = parameters.add(
     names.map((name) => `${name}.lora_B.weight`),
     [width / parts, rank],
-    'up',
+    'lora_B',
   );
   // The fused layers' B go down the diagonal of one matrix.
   const diagonal = range(width).flatMap((row) =>
     range(parts).map((part) => (part === Math.floor((row * parts) / width) ? row : null)),
   );
-  const up = () =>
+  const loraB = () =>
     scale(
       parts > 1 ? reshape(embedding({ table: stacked, ids: diagonal, sparse: true }), [width, parts * rank]) : stacked,
       alpha / rank,
@@ -48,7 +48,7 @@ export function adapted(
     const { activation, residual, dtype } = options;
     if (activation && residual)
       throw new RangeError('A layer with an adapter takes an activation or a residual, not both');
-    const change = matmul(matmul(x, down, { form: 'nt' }), up(), { form: 'nt', residual, dtype });
+    const change = matmul(matmul(x, loraA, { form: 'nt' }), loraB(), { form: 'nt', residual, dtype });
     const sum = plain(x, { residual: change, dtype });
     return activation ? gelu(sum, activation) : sum;
   };

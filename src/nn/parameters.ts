@@ -4,7 +4,7 @@
 import { BOOLEAN, check, checkOptions, having, instanceOf, listOf, oneOf, TEXT } from '../arguments';
 import { bytesOf, type DType, SHAPE, type Shape, Tensor, variable } from '../autograd/tensor';
 import { DEVICE, type Device, PRECISION, type Precision } from '../gpu/device';
-import type { Block } from '../gpu/memory';
+import type { Storage } from '../gpu/memory';
 import { product, roundUp } from '../numbers';
 import { combineInto } from '../ops/combine';
 import { invalidate, prepack } from '../ops/matmul/prepack';
@@ -12,11 +12,11 @@ import { RANDOM, type Random } from './random';
 
 /**
  * - `matrix`: decays, and has an f16 copy under mixed precision
- * - `table`: decays, and is read in f32
- * - `down`, `up`: LoRA's A and B, which are matrices too
- * - `gain`, `bias`: do not decay, and start at 1 and 0
+ * - `embedding`: decays, and is read in f32
+ * - `lora_A`, `lora_B`: LoRA's pair, which are matrices too
+ * - `norm`, `bias`: a norm's weight and any bias, which do not decay, and start at 1 and 0
  */
-const ROLES = ['matrix', 'table', 'down', 'up', 'gain', 'bias'] as const;
+const ROLES = ['matrix', 'embedding', 'lora_A', 'lora_B', 'norm', 'bias'] as const;
 export type Role = (typeof ROLES)[number];
 
 /** Every slice starts on a boundary that any adapter can bind, in f16 too. */
@@ -24,33 +24,37 @@ const ALIGNMENT = 128;
 
 export class Arena {
   size = 0;
-  readonly blocks: { weight: Block; grad?: Block; half?: Block };
+  readonly storages: { weight: Storage; grad?: Storage; half?: Storage };
 
   constructor(
     private readonly device: Device,
     readonly decays: boolean,
     has: { grad: boolean; half: boolean },
   ) {
-    const block = () => device.memory.allocate(0);
-    this.blocks = { weight: block(), grad: has.grad ? block() : undefined, half: has.half ? block() : undefined };
+    const storage = () => device.memory.allocate(0);
+    this.storages = {
+      weight: storage(),
+      grad: has.grad ? storage() : undefined,
+      half: has.half ? storage() : undefined,
+    };
   }
 
   get weight(): Tensor {
-    return this.over(this.blocks.weight, 'f32');
+    return this.over(this.storages.weight, 'f32');
   }
 
   get grad(): Tensor | undefined {
-    return this.blocks.grad && this.over(this.blocks.grad, 'f32');
+    return this.storages.grad && this.over(this.storages.grad, 'f32');
   }
 
   get half(): Tensor | undefined {
-    return this.blocks.half && this.over(this.blocks.half, 'f16');
+    return this.storages.half && this.over(this.storages.half, 'f16');
   }
 
   /** Returns where the new room starts, or undefined if this arena can no longer grow by that much. */
   reserve(count: number): number | undefined {
     const [start, size] = [this.size, this.size + roundUp(count, ALIGNMENT)];
-    const { weight, grad, half } = this.blocks;
+    const { weight, grad, half } = this.storages;
     const placed = weight.placed || grad?.placed;
     if (placed || (start && 4 * size > Math.min(this.device.pool.maxBufferSize, 2 ** 30))) return undefined;
     this.size = size;
@@ -60,8 +64,8 @@ export class Arena {
     return start;
   }
 
-  private over(block: Block, dtype: DType): Tensor {
-    return new Tensor(this.device, block, 0, [this.size], dtype);
+  private over(storage: Storage, dtype: DType): Tensor {
+    return new Tensor(this.device, storage, 0, [this.size], dtype);
   }
 }
 
@@ -89,18 +93,18 @@ export interface ParameterOptions {
   precision?: Precision;
   /** Without it, no memory is set aside for gradients. */
   trainable?: boolean;
-  /** Freezes the pretrained weights, and gives their linear layers adapters of this rank, scaled by alpha / rank. */
+  /** Freezes the pretrained weights, and gives their linear layers LoRA matrices of this rank, scaled by alpha / rank. */
   lora?: Lora;
 }
 
 export interface Lora {
   rank: number;
   alpha: number;
-  /** Blocks before this one get no adapters. */
+  /** Blocks before this one get none. */
   firstBlock?: number;
 }
 
-export const isAdapter = ({ role }: Slot): boolean => role === 'down' || role === 'up';
+export const isLora = ({ role }: Slot): boolean => role === 'lora_A' || role === 'lora_B';
 
 export class Parameters {
   readonly slots: Slot[] = [];
@@ -143,7 +147,7 @@ export class Parameters {
     const taken = this.slots.find(({ name }) => parts.includes(name));
     if (taken) throw new RangeError(`Parameters.add: there is already a weight named ${taken.name}`);
     const whole = [parts.length * shape[0], ...(shape.length > 1 ? [product(shape.slice(1))] : [])];
-    const pretrained = this.declaringPretrained && role !== 'down' && role !== 'up';
+    const pretrained = this.declaringPretrained && role !== 'lora_A' && role !== 'lora_B';
     const fromBase = pretrained && this.lora !== undefined;
     const { arena, start } = this.reserve(product(whole), role, this.trainable && !frozen && !fromBase);
     this.slots.push(
@@ -184,11 +188,11 @@ export class Parameters {
     for (const slot of slots ?? (fresh.length ? fresh : this.slots.filter(({ source }) => source === 'random'))) {
       slot.source = 'random';
       const size = product(slot.shape);
-      const constant = slot.role === 'gain' || slot.role === 'bias' || slot.role === 'up';
+      const constant = slot.role === 'norm' || slot.role === 'bias' || slot.role === 'lora_B';
       // As in PEFT, A is even over ±1 / √inputs.
-      const deviation = slot.role === 'down' ? (3 * slot.shape[1]) ** -0.5 : 0.02;
+      const deviation = slot.role === 'lora_A' ? (3 * slot.shape[1]) ** -0.5 : 0.02;
       sliceOf(slot).write(
-        constant ? new Float32Array(size).fill(Number(slot.role === 'gain')) : random.uniform(size, deviation),
+        constant ? new Float32Array(size).fill(Number(slot.role === 'norm')) : random.uniform(size, deviation),
       );
     }
     this.changed();
@@ -196,28 +200,28 @@ export class Parameters {
 
   /** Call this after writing to the weights. */
   changed(): void {
-    this.letMove();
+    this.invalidate();
     for (const { weight, half } of this.arenas) if (half) combineInto(half, weight);
   }
 
-  /** Lets products keep what they derive from the weights, at the cost of a second copy on a CPU driver. */
-  holdStill(): void {
+  /** Lets matmuls keep what they derive from the weights, at the cost of a second copy on a CPU driver. */
+  prepack(): void {
     for (const weight of this.tensors) prepack(weight.half ?? weight);
   }
 
-  /** Ends `holdStill`. */
-  letMove(): void {
+  /** Ends `prepack`. */
+  invalidate(): void {
     for (const weight of this.tensors) invalidate(weight.half ?? weight);
   }
 
   dispose(): void {
-    this.letMove();
-    for (const { blocks } of this.arenas) for (const block of Object.values(blocks)) block?.release();
+    this.invalidate();
+    for (const { storages } of this.arenas) for (const storage of Object.values(storages)) storage?.release();
   }
 
   private reserve(count: number, role: Role, grad: boolean): { arena: Arena; start: number } {
-    const decays = role !== 'gain' && role !== 'bias';
-    const half = decays && role !== 'table' && this.precision === 'f16';
+    const decays = role !== 'norm' && role !== 'bias';
+    const half = decays && role !== 'embedding' && this.precision === 'f16';
     const kind = `${decays} ${half} ${grad}`;
     const open = this.growing.get(kind);
     const start = open?.reserve(count);

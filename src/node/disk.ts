@@ -4,8 +4,8 @@ import { appendFile, mkdir, open, rename, rm, stat, writeFile } from 'node:fs/pr
 import { dirname, join, resolve } from 'node:path';
 import { check, checkOptions, FUNCTION, TEXT } from '../arguments';
 import { InputError, RunError } from '../errors';
-import type { ByteStream } from '../formats/blocks';
 import { type ByteSource, type Content, MAX_TEXT_BYTES, type Reading, type Store, sourceOf } from '../formats/files';
+import type { ByteStream } from '../formats/pages';
 import { cachePath } from './paths';
 import { removeAbandoned, temporaryPath } from './temporary';
 

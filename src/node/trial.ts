@@ -3,20 +3,10 @@
 
 import { type ExecFileException, execFile } from 'node:child_process';
 import { promisify } from 'node:util';
-import { z } from 'zod';
+import { Verdict } from '../bench/trial';
 import { findingAbout } from './findings';
 import type { Note } from './note';
 import { cachePath, packagePath } from './paths';
-
-const Verdict = z.object({
-  /** Whether the adapter runs with the experimental features on, and tensor cores, if it has them, give right results. */
-  sound: z.boolean(),
-  /** How many times faster tensor cores are than the portable f32 kernel; 0 if there are none. */
-  speedup: z.number(),
-  /** Why it is not sound. */
-  fault: z.string().optional(),
-});
-export type Verdict = z.output<typeof Verdict>;
 
 const UNSOUND = { sound: false, speedup: 0 };
 

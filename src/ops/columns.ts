@@ -9,16 +9,16 @@ export interface Target {
   accumulate: boolean;
 }
 
-/** With layernorm's input `x` and its `stats`, `weighted` also gets the sums of dy times the normalised x. */
+/** With layernorm's input, `joined`, and its `stats`, `weighted` also gets the sums of dy times the normalised input. */
 export function sumColumns(
   dy: Tensor,
   sums: Target,
-  normalised?: { x: Tensor; stats: Tensor; weighted: Target },
+  normalised?: { joined: Tensor; stats: Tensor; weighted: Target },
 ): void {
   const { device, shape } = dy;
   const { threads, columnLanes } = device.kernels;
   const [VEC, COLUMNS] = [vectorFor(dy.width), threads / columnLanes];
-  const split = { dy, x: normalised?.x, stats: normalised?.stats };
+  const split = { dy, joined: normalised?.joined, stats: normalised?.stats };
   for (const span of spansOf(device, shape[0], Object.values(split))) {
     const accumulates = (target?: Target) => Boolean(target?.accumulate) || span.first > 0;
     launch(device, 'reduce/columns', ceilDiv(dy.width / VEC, COLUMNS), {

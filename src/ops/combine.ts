@@ -3,7 +3,7 @@
 import { check, FRACTION, FUNCTION, INDEX, optional, rule } from '../arguments';
 import { gradientOf, record } from '../autograd/tape';
 import { DTYPE, type DType, FLOATS, TENSOR, type Tensor } from '../autograd/tensor';
-import type { Params } from '../gpu/stream';
+import type { Params } from '../gpu/params';
 import { launchElements } from './launch';
 
 /** One use of dropout. The same key gives the same mask. */
@@ -12,10 +12,10 @@ export interface Dropout {
   key: number;
 }
 
-export const MASK = optional(
+export const DROPOUT = optional(
   rule(
     '{ rate, key }, with a rate below 1, as from random.dropout(rate)',
-    (mask: Dropout) => FRACTION.holds(mask?.rate as never) && INDEX.holds(mask.key as never),
+    (value: Dropout) => FRACTION.holds(value?.rate as never) && INDEX.holds(value.key as never),
   ),
 );
 
@@ -26,7 +26,7 @@ export function dropoutParams({ rate, key }: Dropout = { rate: 0, key: 0 }): Par
 
 interface Combination {
   scale?: number;
-  mask?: Dropout;
+  dropout?: Dropout;
   other?: Tensor;
 }
 
@@ -34,13 +34,13 @@ interface Combination {
 export function combineInto(
   y: Tensor,
   x: Tensor,
-  { scale = 1, mask, other }: Combination = {},
+  { scale = 1, dropout, other }: Combination = {},
   accumulate = false,
 ): Tensor {
   launchElements(
     'elementwise/combine',
     { x, other, y },
-    { params: { scale, accumulate, ...dropoutParams(mask) }, flops: 2 * x.size },
+    { params: { scale, accumulate, ...dropoutParams(dropout) }, flops: 2 * x.size },
   );
   return y;
 }
@@ -69,12 +69,13 @@ function combine(y: Tensor, x: Tensor, { other, ...combination }: Combination = 
 }
 
 /** a + dropout(b), for tensors of one shape, in a's type. */
-export const addDropout = (a: Tensor, b: Tensor, mask: Dropout): Tensor => combine(a.like(), b, { mask, other: a });
+export const addDropout = (a: Tensor, b: Tensor, dropout: Dropout): Tensor =>
+  combine(a.like(), b, { dropout, other: a });
 
-export function dropout(x: Tensor, mask: Dropout | undefined): Tensor {
+export function dropout(x: Tensor, drawn: Dropout | undefined): Tensor {
   check('dropout', 'x', x, FLOATS);
-  check('dropout', 'the mask', mask, MASK);
-  return mask?.rate ? combine(x.like(), x, { mask }) : x;
+  check('dropout', 'the dropout', drawn, DROPOUT);
+  return drawn?.rate ? combine(x.like(), x, { dropout: drawn }) : x;
 }
 
 export function cast(x: Tensor, dtype: DType): Tensor {

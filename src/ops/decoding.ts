@@ -5,34 +5,42 @@ import { RunError } from '../errors';
 import type { Device, Precision } from '../gpu/device';
 import { offsetsOf } from '../numbers';
 import { assertIndices } from './embedding';
-import { assertShapes, launch, launchRows, rowSettings, rowsOf, spansOf } from './launch';
+import { assertShapes, launch, launchRows, rowSettings, rowsOf, spansOf, vectorFor } from './launch';
 
 /** Room for one layer's keys and values. */
 export const emptyCache = (device: Device, tokens: number, hidden: number, precision: Precision): Tensor =>
   empty(device, [tokens, 2 * hidden], precision);
 
-/** Stores each token's keys and values. A row of `places` is the cache's row for the sequence's first token, then for this one. */
-export function remember(cache: Tensor, qkv: Tensor, places: Tensor): void {
-  const agrees = 3 * cache.width === 2 * qkv.width && cache.dtype === qkv.dtype && places.shape[0] === qkv.shape[0];
-  assertShapes('remember', agrees, 'the cache must be as wide as the keys and values, and each token needs a place', {
-    cache,
-    qkv,
-    places,
-  });
-  launchRows('attention/remember', qkv.width / 3, { qkv, places }, { tensors: { cache }, bytes: qkv.bytes });
+function assertFits(op: string, cache: Tensor, qkv: Tensor, slots: Tensor): void {
+  const agrees = 3 * cache.width === 2 * qkv.width && cache.dtype === qkv.dtype && slots.shape[0] === qkv.shape[0];
+  const rule = 'the cache must be as wide as the keys and values, and each token needs a slot';
+  assertShapes(op, agrees, rule, { cache, qkv, slots });
 }
 
-/** Each token attends to its sequence's rows of the cache, up to its own. With `paths`, `places` are in that list of rows. */
-export function attendToCache(cache: Tensor, qkv: Tensor, places: Tensor, heads: number, paths?: Tensor): Tensor {
+/** Stores each token's keys and values in its slot, a row of the cache. */
+export function appendToCache(cache: Tensor, qkv: Tensor, slots: Tensor): void {
+  assertFits('appendToCache', cache, qkv, slots);
+  launchRows('attention/append', qkv.width / 3, { qkv, slots }, { tensors: { cache }, bytes: qkv.bytes });
+}
+
+/** The keys that a workgroup scores at a time, where it may be that large. */
+const KEYS = 128;
+
+/**
+ * Appends each token, and attends from it. A row of `spans` is the first slot that the token sees, and its own. With `paths`, they
+ * are places in that list of slots.
+ */
+export function attendToCache(cache: Tensor, qkv: Tensor, spans: Tensor, heads: number, paths?: Tensor): Tensor {
+  assertFits('attendToCache', cache, qkv, spans);
   const { device } = qkv;
   const y = qkv.like([qkv.shape[0], qkv.width / 3]);
   const HEAD_SIZE = y.width / heads;
-  for (const span of spansOf(device, qkv.shape[0], [qkv, places, y])) {
+  for (const span of spansOf(device, qkv.shape[0], [qkv, spans, y])) {
     launch(device, 'attention/decode', span.count * heads, {
-      settings: { HEAD_SIZE, ...rowSettings(device, HEAD_SIZE) },
-      tensors: { cache, paths, ...rowsOf({ qkv, places, y }, span) },
+      settings: { HEAD_SIZE, ...rowSettings(device, 8 * KEYS), VEC: vectorFor(HEAD_SIZE) },
+      tensors: { cache, paths, ...rowsOf({ qkv, spans, y }, span) },
       params: { heads, width: 0 },
-      // At most: a sequence may not have filled its rows yet.
+      // At most: a sequence may not have filled its slots yet.
       flops: 2 * cache.size,
     });
   }

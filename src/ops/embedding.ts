@@ -2,7 +2,7 @@ import { BOOLEAN, check, checkOptions, INDEX, OBJECT, rule } from '../arguments'
 import { gradientOf, record } from '../autograd/tape';
 import { FLOATS, type Tensor, tensor } from '../autograd/tensor';
 import { ceilDiv } from '../numbers';
-import { assertShapes, launch, launchRows, spansOf, vectorFor } from './launch';
+import { assertShapes, launch, launchRows, rowsIn, type Span, spansOf, vectorFor } from './launch';
 
 /** No table has this row, and the kernels skip it. */
 const NO_ROW = 2 ** 31;
@@ -25,31 +25,55 @@ export function assertIndices(op: string, indices: readonly number[], count: num
   if (at >= 0) throw new RangeError(`${op}: ${indices[at]} at position ${at} is not an index from 0 to ${count - 1}`);
 }
 
-function scatter({ table, ids, paddingId }: Lookup, dy: Tensor): void {
-  const { device, width } = table;
-  const { grad, accumulate } = gradientOf(table);
-  if (!accumulate) grad.clear();
-  const [THREADS, VEC] = [device.kernels.lanes, vectorFor(width)];
-  for (const { first, count } of spansOf(device, ids.length, [dy])) {
-    // Sorted by id, each id's rows are a run. Both fit one number, and a typed array sorts those quickly.
-    const keys = new Float64Array(count).map((_, row) => (ids[first + row] ?? NO_ROW) * count + row).sort();
-    const [runs, members]: number[][] = [[], []];
-    for (const key of keys) {
-      const id = Math.floor(key / count);
-      if (id === paddingId || id === NO_ROW) continue;
-      if (runs.at(-3) !== id) runs.push(id, members.length, 0);
-      runs[runs.length - 1] = members.push(key % count);
+/** The `members` of kernels/embedding/backward.wgsl, for a span of the ids. */
+function groupRows({ ids, paddingId }: Lookup, { first, count }: Span): { members: Uint32Array; firstRun: number } {
+  // Sorted by id, each id's rows are a run. Both fit one number, and a typed array sorts those quickly.
+  const keys = new Float64Array(count);
+  let rows = 0;
+  for (let row = 0; row < count; row++) {
+    const id = ids[first + row];
+    if (id !== null && id !== paddingId) keys[rows++] = id * count + row;
+  }
+  keys.subarray(0, rows).sort();
+  const members = new Uint32Array(4 * rows);
+  let end = rows;
+  for (let at = 0; at < rows; at++) {
+    const id = Math.floor(keys[at] / count);
+    members[at] = keys[at] - id * count;
+    if (!at || members[end - 3] !== id) {
+      members[end] = id;
+      members[end + 1] = at;
+      end += 3;
     }
-    if (!members.length) continue;
-    const indices = (values: number[]) => tensor(device, values, [values.length], 'u32');
-    const tensors = { dy: dy.rows(first, count), runs: indices(runs), members: indices(members) };
-    for (const window of spansOf(device, table.shape[0], [grad])) {
-      launch(device, 'embedding/backward', (runs.length / 3) * ceilDiv(width / VEC, THREADS), {
-        settings: { THREADS, VEC },
-        tensors: { dtable: grad.rows(window.first, window.count), ...tensors },
+    members[end - 1] = at + 1;
+  }
+  return { members: members.subarray(0, end), firstRun: rows };
+}
+
+/** In a table with no more rows than this, such as that of the segments, an id's run is most of the batch. */
+const FEW_ROWS = 16;
+/** The invocations that share any other run, on a GPU. */
+const RUN_LANES = 4;
+
+function scatter(lookup: Lookup, dy: Tensor): void {
+  const { device, width, shape } = lookup.table;
+  const { grad, accumulate } = gradientOf(lookup.table);
+  if (!accumulate) grad.clear();
+  const { threads: THREADS, columnLanes } = device.kernels;
+  const COLUMN_LANES = columnLanes > 1 && shape[0] <= FEW_ROWS ? THREADS : Math.min(columnLanes, RUN_LANES);
+  const VEC = vectorFor(width);
+  for (const span of spansOf(device, lookup.ids.length, [dy])) {
+    const { members, firstRun } = groupRows(lookup, span);
+    const runs = (members.length - firstRun) / 3;
+    if (!runs) continue;
+    const tensors = { dy: rowsIn(dy, span), members: tensor(device, members, [members.length], 'u32') };
+    for (const window of spansOf(device, shape[0], [grad])) {
+      launch(device, 'embedding/backward', runs * ceilDiv(width / VEC, THREADS / COLUMN_LANES), {
+        settings: { THREADS, COLUMN_LANES, VEC },
+        tensors: { dtable: rowsIn(grad, window), ...tensors },
         shape: dy.shape,
-        params: { width: width / VEC, table_first: window.first, table_rows: window.count },
-        bytes: 4 * width * (count + (2 * runs.length) / 3),
+        params: { width: width / VEC, first_run: firstRun, table_first: window.first, table_rows: window.count },
+        bytes: 4 * width * (span.count + 2 * runs),
       });
     }
   }

@@ -3,19 +3,21 @@
 //
 // Node 20 takes microseconds to add to an object literal that starts with a spread, so none on a dispatch's path does.
 
-import { COUNT, check, checkOptions, NUMBER, OBJECT, optional, TEXT } from '../arguments';
-import { bytesOf, formatShape, SHAPE, type Shape, TENSOR, type Tensor } from '../autograd/tensor';
+import { bytesOf, formatShape, type Shape, type Tensor } from '../autograd/tensor';
 import { RunError } from '../errors';
-import { DEVICE, type Device } from '../gpu/device';
-import type { Pipeline } from '../gpu/pipelines';
-import { GROUPS, type Groups, type OtherResource, type Params, type Resource } from '../gpu/stream';
+import type { OtherResource } from '../gpu/bind-groups';
+import type { Device, Work } from '../gpu/device';
+import type { Params } from '../gpu/params';
+import type { Groups } from '../gpu/stream';
 import type { Settings } from '../gpu/template';
-import { ceilDiv, product, roundUp, sum } from '../numbers';
+import { ceilDiv, product, sum } from '../numbers';
+import { resourcesOf } from './bindings';
 
 export type Tensors = Record<string, Tensor | undefined>;
 
 export interface Launch {
-  settings?: Settings;
+  /** Of a list, the later ones win. */
+  settings?: Settings | Settings[];
   /** Bound whole. */
   tensors?: Tensors;
   /** What is bound that is no buffer. */
@@ -25,33 +27,6 @@ export interface Launch {
   shape?: Shape;
   flops?: number;
   bytes?: number;
-}
-
-const LAUNCH = {
-  settings: OBJECT,
-  tensors: OBJECT,
-  others: OBJECT,
-  params: OBJECT,
-  shape: SHAPE,
-  flops: NUMBER,
-  bytes: NUMBER,
-};
-const TENSOR_IF_ANY = optional(TENSOR);
-
-function checkLaunch(kernel: string, tensors: Tensors, options: Launch): void {
-  check('launch', 'the kernel', kernel, TEXT);
-  checkOptions(kernel, options, LAUNCH);
-  check(kernel, 'the tensors', tensors, OBJECT);
-  for (const name in tensors) check(kernel, name, tensors[name], TENSOR_IF_ANY);
-}
-
-/** Returns the first of the tensors that a launch cuts into spans. All must agree with it in `lengthOf`. */
-function leaderOf(kernel: string, split: Tensors, options: Launch, what: string, lengthOf: (value: Tensor) => number) {
-  checkLaunch(kernel, split, options);
-  const tensors = present(Object.values(split));
-  const agree = tensors.length > 0 && tensors.every((value) => lengthOf(value) === lengthOf(tensors[0]));
-  assertShapes(kernel, agree, `the tensors must have the same ${what}`, split);
-  return tensors[0];
 }
 
 /** A run of rows. */
@@ -82,78 +57,25 @@ export function mapTensors(tensors: Tensors, change: (value: Tensor) => Tensor):
   return changed;
 }
 
-export const rowsOf = (tensors: Tensors, { first, count }: Span): Tensors =>
-  mapTensors(tensors, (value) => (count === value.shape[0] ? value : value.rows(first, count)));
+export const rowsIn = (value: Tensor, { first, count }: Span): Tensor =>
+  count === value.shape[0] ? value : value.rows(first, count);
 
-function resourceOf({ device, block, offset, bytes }: Tensor): Resource {
-  const buffer = block.allocation;
-  // Binding a buffer's slack too gives every token count that fits it the same bind group.
-  const size = offset + bytes === block.bytes ? Math.min(buffer.bytes - offset, device.bindingLimit) : 0;
-  return { buffer, offset, size: Math.max(size, roundUp(bytes, 4)) };
-}
+export const rowsOf = (tensors: Tensors, span: Span): Tensors => mapTensors(tensors, (value) => rowsIn(value, span));
 
-/** WebGPU would refuse these later, with no tensor's name, and every read after that would fail. */
-export function assertBindable(op: string, device: Device, name: string, value: Tensor): void {
-  if (value.device !== device) throw new RangeError(`${op}: the tensor ${name} is on another device`);
-  if (value.offset % device.alignment)
-    throw new RangeError(
-      `${op}: the tensor ${name} starts at byte ${value.offset} of its buffer, and this adapter binds only multiples of ${device.alignment}`,
-    );
-}
+const NONE = {};
 
-/** Within a dispatch, WebGPU lets a buffer be read or written but not both, even in different places. */
-export function assertApart(
-  op: string,
-  name: string,
-  written: Tensor,
-  otherName: string,
-  other: Tensor,
-  writes: boolean,
-): void {
-  if (written.block !== other.block) return;
-  const overlaps = written.offset < other.offset + other.bytes && other.offset < written.offset + written.bytes;
-  if (writes && !overlaps) return;
-  throw new RangeError(
-    `${op}: the tensor ${name} is written, so it cannot share ${writes ? 'memory' : 'a buffer'} with ${otherName}`,
-  );
-}
-
-function assertBindings(device: Device, { kernel, bindings }: Pipeline, tensors: Tensors): void {
-  for (const binding of bindings) {
-    const value = tensors[binding.name];
-    if (!value) continue;
-    assertBindable(kernel, device, binding.name, value);
-    if (value.bytes > device.largestBinding)
-      throw new RangeError(
-        `${kernel}: the tensor ${binding.name} is over this adapter's ${device.largestBinding} bytes for a binding`,
-      );
-    if (!binding.writes) continue;
-    for (const { name, writes } of bindings) {
-      const other = name !== binding.name && tensors[name];
-      if (other) assertApart(kernel, binding.name, value, name, other, writes);
-    }
-  }
+function workOf({ tensors = {}, ...options }: Launch): Work {
+  const bound = present(Object.values(tensors));
+  const { shape = bound[0].shape, flops = 0, bytes = sum(bound.map((value) => value.bytes)) } = options;
+  return { shape: shape.join('x'), flops, bytes };
 }
 
 export function launch(device: Device, kernel: string, groups: Groups, options: Launch = {}): void {
-  check('launch', 'the device', device, DEVICE);
-  check('launch', 'the grid', groups, GROUPS);
-  const { settings = {}, tensors = {}, others = {}, params = {} } = options;
-  checkLaunch(kernel, tensors, options);
   if (!groups) return;
-  const resource = (name: string): Resource => {
-    const value = tensors[name];
-    if (value) return resourceOf(value);
-    if (name in others) return others[name];
-    throw new Error(`${kernel} needs the tensor ${name}`);
-  };
+  const { settings = [], tensors = NONE, others = NONE, params = NONE } = options;
   const pipeline = device.pipelines.get(kernel, settings, tensors, others);
-  assertBindings(device, pipeline, tensors);
-  device.dispatch(pipeline, groups, resource, params, () => {
-    const bound = present(Object.values(tensors));
-    const { shape = bound[0].shape, flops = 0, bytes = sum(bound.map((value) => value.bytes)) } = options;
-    return { shape: shape.join('x'), flops, bytes };
-  });
+  const resources = resourcesOf(device, pipeline, tensors, others);
+  device.dispatch(pipeline, groups, resources, params, device.profiler && workOf(options));
 }
 
 const gcd = (a: number, b: number): number => (b ? gcd(b, a % b) : a);
@@ -200,38 +122,43 @@ export function launchSpans(
   split: Tensors,
   settings: Settings,
   options: Launch,
-  plan: (rows: number) => { groups: number; params: Params },
+  plan: (rows: number) => { groups: number; params?: Params },
   longest?: number,
 ): void {
   const tensors = present(Object.values(split));
-  const [{ device, shape }] = tensors;
+  const { device, shape } = tensors[0];
   for (const span of spansOf(device, shape[0], tensors, longest)) {
     const { groups, params } = plan(span.count);
     launch(device, kernel, groups, {
-      settings,
+      settings: ([settings] as Settings[]).concat(options.settings ?? []),
       shape: options.shape,
       bytes: options.bytes,
       tensors: Object.assign(rowsOf(split, span), options.tensors),
-      params: { first: span.first, ...options.params, ...params },
+      params: Object.assign({ first: span.first }, options.params, params),
       flops: ((options.flops ?? 0) * span.count) / shape[0],
     });
   }
 }
 
-/** The settings of kernels/common/rowwise.wgsl. */
-export function rowSettings({ kernels }: Device, width: number): Settings {
-  return { THREADS: kernels.lanes, SUBGROUP: kernels.subgroup, VEC: vectorFor(width) };
+/** The settings of kernels/common/rowwise.wgsl. A wider row gets more invocations, which take about two vectors each. */
+export function rowSettings({ kernels }: Device, width: number) {
+  const { lanes, threads, subgroup } = kernels;
+  const VEC = vectorFor(width);
+  let THREADS = lanes;
+  while (2 * THREADS <= threads && 2 * THREADS < width / VEC) THREADS *= 2;
+  return { THREADS, SUBGROUP_LANES: subgroup ? lanes : 1, VEC };
 }
+
+const leaderOf = (tensors: Tensors) => Object.values(tensors).find(Boolean) as Tensor;
+
+/** A launch may choose its own vectors. */
+const vectorOf = ({ settings }: Launch) => (settings as { VEC?: number } | undefined)?.VEC;
 
 /** A workgroup for each row of the tensors in `split`. `width` is the length that the kernel loops over. */
 export function launchRows(kernel: string, width: number, split: Tensors, options: Launch = {}): void {
-  check('launchRows', 'the width', width, COUNT);
-  const { device } = leaderOf(kernel, split, options, 'number of rows', ({ shape }) => shape[0]);
-  const settings = Object.assign(rowSettings(device, width), options.settings);
-  launchSpans(kernel, split, settings, options, (groups) => ({
-    groups,
-    params: { width: width / Number(settings.VEC) },
-  }));
+  const settings = rowSettings(leaderOf(split).device, width);
+  const params = { width: width / (vectorOf(options) ?? settings.VEC) };
+  launchSpans(kernel, split, settings, options, (groups) => ({ groups, params }));
 }
 
 /** By kernel, launchers that get the first try at `launchElements`'s work, and return whether they took it. */
@@ -239,11 +166,11 @@ export const shortcuts = new Map<string, (flat: Tensors, options: Launch) => boo
 
 /** For kernels/common/elementwise.wgsl, over the tensors in `flat`, which have one size. */
 export function launchElements(kernel: string, flat: Tensors, options: Launch = {}): void {
-  const { device, size, shape } = leaderOf(kernel, flat, options, 'size', ({ size }) => size);
+  const { device, size, shape } = leaderOf(flat);
   if (shortcuts.get(kernel)?.(flat, options)) return;
   const { threads, items } = device.kernels;
   const VEC = vectorFor(size);
-  const settings = { THREADS: threads, ITEMS: items, VEC, ...options.settings };
+  const settings = { THREADS: threads, ITEMS: items, VEC };
   const vectors = mapTensors(flat, (value) => value.view([size / VEC, VEC]));
   launchSpans(kernel, vectors, settings, { shape, ...options }, (count) => ({
     groups: ceilDiv(count, threads * items),

@@ -1,25 +1,74 @@
-import { check, checkOptions, NOT_NEGATIVE } from '../arguments';
-import { gradientOf, record } from '../autograd/tape';
+import { check, checkOptions, NOT_NEGATIVE, oneOf } from '../arguments';
+import { gradientOf, isRecorded, record } from '../autograd/tape';
 import { FLOATS, type Tensor } from '../autograd/tensor';
-import { sumColumns } from './columns';
-import { type Dropout, dropout, dropoutParams, MASK } from './combine';
-import { asRows, assertShapes, launchRows, mapTensors, sameShape } from './launch';
+import { ceilDiv } from '../numbers';
+import { sumColumns, type Target } from './columns';
+import { DROPOUT, type Dropout, dropout, dropoutParams } from './combine';
+import { asRows, assertShapes, launchRows, launchSpans, mapTensors, rowSettings, sameShape, vectorFor } from './launch';
 
 export interface LayerNormOptions {
   eps?: number;
   residual?: Tensor;
-  mask?: Dropout;
+  dropout?: Dropout;
+  /** The result is f32, as the residual stream is. For a matmul in mixed precision, it can have an f16 `copy`, or be `only` f16. */
+  half?: 'copy' | 'only';
 }
 
-const OPTIONS = { eps: NOT_NEGATIVE, residual: FLOATS, mask: MASK };
+const OPTIONS = { eps: NOT_NEGATIVE, residual: FLOATS, dropout: DROPOUT, half: oneOf(['copy', 'only']) };
 
-/** Normalises dropout(x) + residual along the last axis. The result is f32, as the residual stream is. */
+/** The vectors of each row that a workgroup adds up for the weight's gradient. In f32, two fill a sector of a GPU's cache. */
+const COLUMNS = 2;
+
+/** What the forward pass keeps, as matrices. `joined` is what it normalised. */
+interface Saved {
+  joined: Tensor;
+  stats: Tensor;
+  weight: Tensor;
+  dropout?: Dropout;
+}
+
+type Targets = Record<'dx' | 'dresidual' | 'dweight' | 'dbias', Target | undefined>;
+
+function differentiate(dy: Tensor, { joined, stats, weight, dropout }: Saved, targets: Targets): void {
+  const { device, width, shape } = dy;
+  const { dx, dresidual, dweight } = targets;
+  const dbias = targets.dbias ?? (dweight && { grad: weight.like(), accumulate: false });
+  // A CPU driver deals workgroups out in runs, so one thread would get all the columns.
+  const fused = dbias && (dx || dresidual) && device.kernels.columnLanes > 1 && 4 * dy.size <= device.bindingLimit;
+  if (dbias && !fused) sumColumns(dy, dbias, dweight && { joined, stats, weighted: dweight });
+  if (!dx && !dresidual) return;
+  const settings = rowSettings(device, width);
+  const WIDTH = width / settings.VEC;
+  const columnGroups = fused ? ceilDiv(WIDTH, COLUMNS) : 0;
+  launchSpans(
+    'layernorm/backward',
+    mapTensors({ dy, joined, stats, dx: dx?.grad, dresidual: dresidual?.grad }, asRows),
+    { WIDTH, COLUMN_LANES: settings.THREADS / COLUMNS, ...settings },
+    {
+      tensors: fused ? { weight, sums: dbias.grad, weighted: dweight?.grad } : { weight },
+      params: {
+        width: WIDTH,
+        rows: shape[0],
+        column_groups: columnGroups,
+        accumulate_dx: Boolean(dx?.accumulate),
+        accumulate_dresidual: Boolean(dresidual?.accumulate),
+        accumulate_sums: Boolean(dbias?.accumulate),
+        accumulate_weighted: Boolean(dweight?.accumulate),
+        ...dropoutParams(dropout),
+      },
+      flops: 14 * dy.size,
+    },
+    (rows) => ({ groups: columnGroups + rows }),
+  );
+}
+
+/** Normalises dropout(x) + residual along the last axis. */
 export function layerNorm(x: Tensor, weight: Tensor, bias: Tensor, options: LayerNormOptions = {}): Tensor {
   check('layerNorm', 'x', x, FLOATS);
   check('layerNorm', 'the weight', weight, FLOATS);
   check('layerNorm', 'the bias', bias, FLOATS);
   checkOptions('layerNorm', options, OPTIONS);
-  const { eps = 1e-5, residual, mask } = options;
+  const { eps = 1e-5, residual, half } = options;
   const { width } = x;
   const fits = (holds: boolean, rule: string) => assertShapes('layerNorm', holds, rule, { x, weight, bias, residual });
   fits(
@@ -30,37 +79,26 @@ export function layerNorm(x: Tensor, weight: Tensor, bias: Tensor, options: Laye
     !residual || (residual !== x && sameShape(residual.shape, x.shape)),
     'the residual must be another tensor shaped like x',
   );
-  if (mask && !residual) return layerNorm(dropout(x, mask), weight, bias, { eps });
+  if (options.dropout && !residual) return layerNorm(dropout(x, options.dropout), weight, bias, { eps, half });
 
-  const y = x.like(x.shape, 'f32');
-  const joined = residual ? y.like() : x;
-  const stats = y.like([x.size / width, 2]);
-  const params = { eps, ...dropoutParams(mask) };
-  const rows = mapTensors({ x, residual, joined: residual && joined, y, stats }, asRows);
-  launchRows('layernorm/forward', width, rows, { tensors: { weight, bias }, params, flops: 8 * x.size });
+  const inputs = [x, weight, bias, residual];
+  const y = x.like(x.shape, half === 'only' ? 'f16' : 'f32');
+  if (half === 'copy') y.half = x.like(x.shape, 'f16');
+  const joined = residual && isRecorded(...inputs) ? x.like(x.shape, 'f32') : undefined;
+  const stats = x.like([x.size / width, 2], 'f32');
+  const results = half === 'only' ? { half: y } : { y, half: y.half };
+  launchRows('layernorm/forward', width, mapTensors({ x, residual, joined, stats, ...results }, asRows), {
+    settings: { WIDTH: width / vectorFor(width) },
+    tensors: { weight, bias },
+    params: { eps, ...dropoutParams(options.dropout) },
+    flops: 8 * x.size,
+  });
 
-  return record(y, [x, weight, bias, residual], (dy) => {
-    const [dx, dresidual, dweight, dbias] = [x, residual, weight, bias].map((input) =>
+  return record(y, inputs, (dy) => {
+    const [dx, dweight, dbias, dresidual] = inputs.map((input) =>
       input?.requiresGrad ? gradientOf(input) : undefined,
     );
-    if (dx || dresidual) {
-      launchRows(
-        'layernorm/backward',
-        width,
-        mapTensors({ dy, joined, stats, dx: dx?.grad, dresidual: dresidual?.grad }, asRows),
-        {
-          tensors: { weight },
-          params: {
-            accumulate_dx: Boolean(dx?.accumulate),
-            accumulate_dresidual: Boolean(dresidual?.accumulate),
-            ...params,
-          },
-          flops: 14 * x.size,
-        },
-      );
-    }
-    const unread = () => ({ grad: bias.like(), accumulate: false });
-    if (dweight || dbias)
-      sumColumns(asRows(dy), dbias ?? unread(), dweight && { x: asRows(joined), stats, weighted: dweight });
+    const saved = { joined: asRows(joined ?? x), stats, weight, dropout: options.dropout };
+    differentiate(asRows(dy), saved, { dx, dresidual, dweight, dbias });
   });
 }

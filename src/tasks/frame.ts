@@ -1,12 +1,9 @@
 // Puts an encoder's special tokens around texts: [CLS] first [SEP] second [SEP], or for XLNet with [CLS] last.
 
-import type { Architecture } from '../models/model';
+import type { Framing } from '../models/model';
 import type { Tokenizer } from '../text/tokenizer';
 
-export function framer(
-  { specialTokens, secondType, lastClassType }: NonNullable<Architecture['pair']>,
-  tokenizer: Tokenizer,
-) {
+export function framer({ specialTokens, secondType, lastClassType }: Framing, tokenizer: Tokenizer) {
   const [cls, sep, mask] = (['cls_token', 'sep_token', 'mask_token'] as const).map((role) =>
     tokenizer.special(role, specialTokens[role]),
   );

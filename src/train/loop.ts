@@ -109,7 +109,7 @@ export class Loop<S extends TrainSettings, R extends Row, E extends Example, Pre
     const lossOf = (part: E[]) => model.loss(part, random);
     const tokens = sum(examples.map((example) => example.tokens));
     const result = device.step({ kind: 'train', tokens }, () =>
-      takeStep(this.optimizer, examples, lossOf, this.schedule.rate(step), settings.maxTokens),
+      takeStep(this.optimizer, examples, lossOf, this.schedule.learningRate(step), settings.maxTokens),
     );
     // It is awaited in its turn, unless an earlier step fails first.
     result.catch(() => {});
@@ -135,7 +135,7 @@ export class Loop<S extends TrainSettings, R extends Row, E extends Example, Pre
         step,
         loss,
         epoch,
-        lr: schedule.rate(step),
+        lr: schedule.learningRate(step),
         tokens,
         ...(skipped ? { skipped } : { gradNorm }),
         ...(half && { lossScale }),

@@ -7,7 +7,7 @@ import { Fields, type Folder, type Store, validate } from '../formats/files';
 import type { Device } from '../gpu/device';
 import { assertSameBase, loadHead, saveAdapter } from '../models/adapter';
 import { type Checkpoint, loadWeights, saveCheckpoint } from '../models/checkpoint';
-import { isAdapter, Parameters } from '../nn/parameters';
+import { isLora, Parameters } from '../nn/parameters';
 import { Random } from '../nn/random';
 import { sum } from '../numbers';
 import { splitByTokens } from '../text/batches';
@@ -89,9 +89,9 @@ export class Predictor<
     const { parameters, settings } = this;
     const { slots } = parameters;
     if (!resumed) {
-      const own = slots.filter((slot) => !slot.pretrained && !isAdapter(slot));
+      const own = slots.filter((slot) => !slot.pretrained && !isLora(slot));
       parameters.initialize(new Random(settings.seed, 'weights'), own);
-      parameters.initialize(new Random(settings.seed, 'adapters'), slots.filter(isAdapter));
+      parameters.initialize(new Random(settings.seed, 'adapters'), slots.filter(isLora));
     }
     const pretrained = slots.filter((slot) => (resumed ? slot.fromBase : slot.pretrained));
     await loadWeights(parameters, this.checkpoint, pretrained);
@@ -158,7 +158,7 @@ export class Predictor<
     for (const batch of splitByTokens(examples, ({ tokens }) => tokens, this.settings.maxTokens)) {
       signal?.throwIfAborted();
       // Packing the weights for good pays only from the second batch on.
-      if (this.loaded && this.batches++) this.parameters.holdStill();
+      if (this.loaded && this.batches++) this.parameters.prepack();
       const tokens = sum(batch.map((example) => example.tokens));
       const predictions = await this.parameters.device.step({ kind: 'predict', tokens }, () =>
         model.predict(batch, signal),

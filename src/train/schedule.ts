@@ -35,7 +35,7 @@ export class Schedule<R> {
     return this.order.rows.slice(first, first + batchSize);
   }
 
-  rate(step: number): number {
+  learningRate(step: number): number {
     const rising = Math.round(this.settings.warmup * this.steps);
     return this.settings.lr * (step <= rising ? step / rising : (this.steps - step + 1) / (this.steps - rising));
   }

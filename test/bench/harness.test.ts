@@ -64,7 +64,7 @@ test('nor is a kernel that spoils one tile of a large result, or writes past its
     [matmulCase('nt', [1100, 3072, 768], { activation: 'gelu' }), 0],
   ])
     await assertRejects(() => benchCase(device, spoiled(one, value)), /element|row 14/, RunError);
-  const spoil = (y) => device.stream.write(y.block.allocation, y.bytes, new Float32Array(1));
+  const spoil = (y) => device.stream.write(y.storage.allocation, y.bytes, new Float32Array(1));
   await assertRejects(() => checkCase(device, doubling({ spoil })), /wrote past the end/, RunError);
 });
 

@@ -5,7 +5,7 @@ import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { test } from 'uvu';
 import * as assert from 'uvu/assert';
-import { SAMPLE } from '../../src/tasks/cort/sample';
+import { SAMPLE } from '../../src/data/sample';
 import { assertSameBits } from '../support/assert';
 import { assertRefused, fileWith, json, jsonLines, start, versus } from '../support/command';
 import { withServer } from '../support/server';

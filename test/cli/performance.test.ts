@@ -4,8 +4,8 @@ import { existsSync, readdirSync, readFileSync, symlinkSync, writeFileSync } fro
 import { join } from 'node:path';
 import { test } from 'uvu';
 import * as assert from 'uvu/assert';
+import { SAMPLE } from '../../src/data/sample';
 import { cachePath } from '../../src/node/paths';
-import { SAMPLE } from '../../src/tasks/cort/sample';
 import { assertRefused, fileWith, json, versus } from '../support/command';
 import { newFolder, tinyPath } from '../support/suite';
 
@@ -53,10 +53,10 @@ test('whole models are checked and timed', async () => {
   );
 });
 
-test('a step in the kernels of a GPU has under 400 dispatches', async () => {
+test('a step in the kernels of a GPU has at most 260 dispatches', async () => {
   const { device, results } = await json('bench', 'host');
   // On a GPU the count follows its tuning.
-  assert.ok(results[0].dispatches > 300 && (results[0].dispatches < 400 || !device.cpu));
+  assert.ok(results[0].dispatches > 200 && (results[0].dispatches <= 260 || !device.cpu));
 });
 
 test('mistakes are refused', async () => {
@@ -107,7 +107,7 @@ test('profiling a run leaves its bits alone, and gives a trace and the WGSL', as
   const code = readFileSync(
     join(
       wgsl,
-      readdirSync(wgsl).find((file) => file.startsWith('optim-adamw')),
+      readdirSync(wgsl).find((file) => file.includes('optim-adamw')),
     ),
     'utf8',
   );

@@ -6,8 +6,8 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { test } from 'uvu';
 import * as assert from 'uvu/assert';
 import { range } from '../../src/numbers';
-import { interval } from '../../src/tasks/reproduce/report';
-import { TABLES } from '../../src/tasks/reproduce/tables';
+import { interval } from '../../src/papers/report';
+import { TABLES } from '../../src/papers/tables';
 import { assertRefused, json, jsonLines, start, versus } from '../support/command';
 import { newFolder, tinyPath } from '../support/suite';
 

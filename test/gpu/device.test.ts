@@ -11,7 +11,7 @@ import { expand } from '../../src/gpu/template';
 import { openDevice } from '../../src/node/device';
 import { range } from '../../src/numbers';
 import { add, scale } from '../../src/ops/core/elementwise';
-import { launch } from '../../src/ops/launch';
+import { launch } from '../../src/ops/custom';
 import { gemm } from '../../src/ops/matmul/gemm';
 import { assertRejects } from '../support/assert';
 
@@ -161,7 +161,7 @@ test('a launch that WebGPU would refuse throws, names the tensor, and leaves the
       assert.throws(() => copy(tensor(device, [1], [1], 'u32'), y), /from_here must be f32, but is u32/);
       assert.throws(() => copy(tensor(other, [1]), y), /from_here is on another device/);
       const square = x.view([32, 4]);
-      const operand = { matrix: square.rows(0, 4), alongK: true };
+      const operand = { matrix: square.rows(0, 4), kMajor: true };
       assert.throws(() => gemm(square.rows(16, 4), operand, operand), /c is written.*buffer with a/);
       copy(x.rows(1, 1), y);
       assert.is((await y.read())[0], 64);

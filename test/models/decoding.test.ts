@@ -28,10 +28,10 @@ async function load(model, precision = 'f32') {
   const checkpoint = await openCheckpoint(modelFolder(model));
   const parameters = new Parameters(device, { precision });
   const { architecture } = checkpoint;
-  const { body, addHead } = architecture.build(parameters);
+  const { backbone, addHead } = architecture.build(parameters);
   const head = addHead();
   await loadWeights(parameters, checkpoint);
-  return { parameters, architecture, body, head };
+  return { parameters, architecture, backbone, head };
 }
 
 /** For each prompt, its output and the logits of each of its steps. */
@@ -73,7 +73,7 @@ async function sharesAfter(sequences, allowed) {
   const logits = await scope(device, () =>
     decoder
       .head(
-        decoder.body(
+        decoder.backbone(
           sequences.map((ids) => ({ ids })),
           { rows },
         ),
@@ -132,7 +132,7 @@ for (const [style, kernels] of Object.entries(STYLES)) {
     for (const [i, prompt] of some.slice(0, 3).entries()) {
       const { ids, logits } = batched[i];
       const [alone] = await decodeWatching(decoder, [prompt], { maxNewTokens: logits.length });
-      const uncached = await scope(device, () => decoder.head(decoder.body([{ ids: [...prompt, ...ids] }])).read());
+      const uncached = await scope(device, () => decoder.head(decoder.backbone([{ ids: [...prompt, ...ids] }])).read());
       for (const [step, got] of logits.entries()) {
         const row = prompt.length - 1 + step;
         assertClose(got, uncached.subarray(row * got.length, (row + 1) * got.length), 1e-5, 'uncached');
@@ -218,7 +218,7 @@ test('a constrained loss sets each label against its own list alone, whether or 
     ],
   );
   const allowed = [[1, 5, 2], [40], [300, 9, 7], []];
-  const got = await scope(device, () => languageLoss(decoder.body, decoder.head, batch, undefined, allowed).read());
+  const got = await scope(device, () => languageLoss(decoder.backbone, decoder.head, batch, undefined, allowed).read());
   assertClose(got, [-sum(shares.map(([share]) => Math.log(share))) / 4], 1e-5);
 });
 

@@ -8,9 +8,9 @@ import { languageLoss } from '../../src/models/loss';
 import { AdamW } from '../../src/nn/adamw';
 import { Parameters, sliceOf } from '../../src/nn/parameters';
 import { range } from '../../src/numbers';
-import { readInputs } from '../../src/tasks/verify/inputs';
-import { verify } from '../../src/tasks/verify/verify';
 import { takeStep } from '../../src/train/step';
+import { readInputs } from '../../src/verify/inputs';
+import { verify } from '../../src/verify/verify';
 import { assertClose } from '../support/assert';
 import { readTensors, testDevice, tiny, tinyPath, withFields } from '../support/suite';
 
@@ -34,12 +34,12 @@ async function trainTiny(name, precision, steps, optimizerOptions = {}) {
     checkpoint.architecture,
   );
   const parameters = new Parameters(device, { precision, trainable: true });
-  const { body, addHead } = checkpoint.architecture.build(parameters);
+  const { backbone, addHead } = checkpoint.architecture.build(parameters);
   const head = addHead();
   await loadWeights(parameters, checkpoint);
   const optimizer = new AdamW(parameters, { eps: 1e-6, weightDecay: 0.1, ...optimizerOptions });
   const results = await Promise.all(
-    range(steps).map(() => takeStep(optimizer, batch, (part) => languageLoss(body, head, part), 1e-3, 4096)),
+    range(steps).map(() => takeStep(optimizer, batch, (part) => languageLoss(backbone, head, part), 1e-3, 4096)),
   );
   return { parameters, results, losses: results.map(({ loss }) => loss) };
 }

@@ -16,7 +16,7 @@ function setUp(precision, options) {
   const parameters = new Parameters(device, { precision, trainable: true });
   const weights = [
     parameters.add('matrix', [65, 769], 'matrix'),
-    parameters.add('table', [63, 3], 'table'),
+    parameters.add('embedding', [63, 3], 'embedding'),
     parameters.add('bias', [1], 'bias'),
   ];
   const values = weights.map((weight) => random.uniform(weight.size));

@@ -9,7 +9,7 @@ import { InputError } from '../../src/errors';
 import { readSafetensors } from '../../src/formats/safetensors';
 import { profile } from '../../src/gpu/profiler';
 import { loadWeights, openCheckpoint, restore } from '../../src/models/checkpoint';
-import { isAdapter, Parameters, sliceOf } from '../../src/nn/parameters';
+import { isLora, Parameters, sliceOf } from '../../src/nn/parameters';
 import { openDataset } from '../../src/node/datasets';
 import { modelFolder } from '../../src/node/hub';
 import { openRun } from '../../src/node/runs';
@@ -41,9 +41,9 @@ for (const name of ['bert', 'roberta', 'xlnet', 'gpt2']) {
         trainable: true,
         lora: { rank: 3, alpha: 5, firstBlock },
       });
-      const { body, addHead } = parameters.pretrained(() => checkpoint.architecture.build(parameters));
+      const { backbone, addHead } = parameters.pretrained(() => checkpoint.architecture.build(parameters));
       const head = name === 'gpt2' ? addHead() : (states) => states;
-      const adapters = parameters.slots.filter(isAdapter);
+      const adapters = parameters.slots.filter(isLora);
       const keyOf = (slot) => `base_model.model.${name === 'gpt2' ? slot.name : slot.name.replace(/^\w+\./, '')}`;
       await restore(new Map(adapters.map((slot) => [keyOf(slot), sliceOf(slot)])), name, (key) => stored.get(key));
       await loadWeights(
@@ -53,7 +53,7 @@ for (const name of ['bert', 'roberta', 'xlnet', 'gpt2']) {
       );
 
       const [ids, output] = [[...(await want.get('ids').read())], await want.get('output').read()];
-      const forward = () => head(body([{ ids }]));
+      const forward = () => head(backbone([{ ids }]));
       const got = await scope(device, () =>
         backward(device, forward, forward().write(range(output.length).map(Math.cos))).read(),
       );
@@ -75,7 +75,7 @@ for (const name of ['bert', 'roberta', 'xlnet', 'gpt2']) {
       const model = run.architecture.build(plain);
       await loadWeights(plain, run);
       const merged = () =>
-        scope(device, () => (name === 'gpt2' ? model.addHead() : head)(model.body([{ ids }])).read());
+        scope(device, () => (name === 'gpt2' ? model.addHead() : head)(model.backbone([{ ids }])).read());
       assertClose(await merged(), output, tolerance, 'merged output');
       assert.not.ok(
         (await profile(device, merged)).some(

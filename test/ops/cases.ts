@@ -3,8 +3,8 @@
 import { adamwCase } from '../../src/bench/cases/adamw';
 import { attentionCase, cachedAttentionCase, relativeAttentionCase } from '../../src/bench/cases/attention';
 import { crfCase, viterbiCase } from '../../src/bench/cases/crf';
-import { addCase, dropped, geluCase, MASK } from '../../src/bench/cases/elementwise';
-import { matmulCase } from '../../src/bench/cases/matmul';
+import { addCase, DROPOUT, dropped, geluCase } from '../../src/bench/cases/elementwise';
+import { feedForwardCase, matmulCase } from '../../src/bench/cases/matmul';
 import {
   argmaxCase,
   crossEntropyCase,
@@ -28,7 +28,7 @@ const MATRICES = [
   [65, 64],
   [3, 772],
 ];
-const PRODUCTS = [
+const SHAPES = [
   [1, 1, 1],
   [3, 65, 769],
   [65, 63, 3],
@@ -41,12 +41,15 @@ const PRODUCTS = [
 ];
 
 export const MATMUL_CASES = [
-  ...['nn', 'nt', 'tn'].flatMap((form) => PRODUCTS.map((shape) => matmulCase(form, shape))),
+  ...['nn', 'nt', 'tn'].flatMap((form) => SHAPES.map((shape) => matmulCase(form, shape))),
   matmulCase('nt', [65, 63, 769], { bias: true, activation: 'gelu', residual: true }),
   matmulCase('nn', [64, 68, 520], { bias: true, activation: 'gelu_tanh' }),
   matmulCase('tn', [64, 68, 36], { residual: true }),
   matmulCase('tn', [64, 64, 37]),
   matmulCase('nn', [31, 9, 4099], { bias: true }),
+  matmulCase('nt', [72, 136, 200], { bias: true }),
+  matmulCase('nn', [72, 136, 200], { bias: true }),
+  ...[false, true].map((reused) => feedForwardCase([37, 24, 40], reused)),
   // Whole panels, which get their epilogue in the last of several passes; then few enough sums to split K.
   matmulCase('nt', [37, 128, 160], { bias: true, residual: true }),
   matmulCase('nn', [37, 128, 8], { bias: true, activation: 'gelu', residual: true }),
@@ -56,7 +59,7 @@ export const MATMUL_CASES = [
 const combinedCase = (shape) => ({
   name: `scale, dropout, cast and reshape, with one input used twice ${shape}`,
   inputs: [{ shape }],
-  run: (x) => reshape(cast(add(scale(x, -2.5), dropout(x, MASK)), 'f32'), [x.size]),
+  run: (x) => reshape(cast(add(scale(x, -2.5), dropout(x, DROPOUT)), 'f32'), [x.size]),
   want: (x) => () => (index) => {
     const [i, j] = [Math.floor(index / x.width), index % x.width];
     return scalar.add(scalar.mul(x.at(i, j), -2.5), dropped(x, i, j));
@@ -82,12 +85,17 @@ export const OTHER_CASES = [
     hingeCosineCase(shape),
   ]),
   attentionCase([1, 3, 63, 65], { heads: 2, size: 16 }),
-  attentionCase([65, 1, 3, 63], { heads: 2, size: 16, causal: true, mask: MASK }),
-  attentionCase([3, 33], { heads: 3, size: 3, mask: MASK }),
+  attentionCase([65, 1, 3, 63], { heads: 2, size: 16, causal: true, dropout: DROPOUT }),
+  attentionCase([3, 33], { heads: 3, size: 3, dropout: DROPOUT }),
   attentionCase([9, 3], { heads: 1, size: 64 }),
-  relativeAttentionCase([1, 3, 33, 9], { heads: 2, size: 16, mask: MASK }),
+  // More than two of FlashAttention's blocks and tiles.
+  attentionCase([131], { heads: 1, size: 16, dropout: DROPOUT }),
+  attentionCase([131], { heads: 1, size: 32, causal: true }),
+  relativeAttentionCase([1, 3, 33, 9], { heads: 2, size: 16, dropout: DROPOUT }),
   relativeAttentionCase([65, 63], { heads: 2, size: 3 }),
   cachedAttentionCase(3, 65, { heads: 2, size: 16 }),
+  cachedAttentionCase(1, 131, { heads: 2, size: 3 }),
+  cachedAttentionCase(2, 3, { heads: 1, size: 131 }),
   argmaxCase([3, 769]),
   crfCase([1, 3, 65, ...Array(33).fill(2)], 7),
   viterbiCase([1, 3, 65, ...Array(33).fill(2)], 7),

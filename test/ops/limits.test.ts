@@ -11,7 +11,8 @@ import { layerNormCase } from '../../src/bench/cases/rows';
 import { chooseKernels } from '../../src/gpu/choice';
 import { Random } from '../../src/nn/random';
 import { range } from '../../src/numbers';
-import { attention, packSequences } from '../../src/ops/attention';
+import { attention } from '../../src/ops/attention/attention';
+import { packSequences } from '../../src/ops/attention/sequences';
 import { dropout } from '../../src/ops/combine';
 import { add } from '../../src/ops/core/elementwise';
 import { reshape } from '../../src/ops/core/movement';
@@ -37,7 +38,7 @@ const SPLIT_CASES = [
   ]),
   ...OTHER_CASES.filter(({ name }) => /769(,63| rows| pairs)/.test(name)),
   relativeAttentionCase([33, 3, 31, 1, 33, 31], { heads: 2, size: 16 }),
-  attentionCase([65, 3, 63, 1, 65, 63], { heads: 2, size: 16, causal: true, mask: { rate: 0.3, key: 1 } }),
+  attentionCase([65, 3, 63, 1, 65, 63], { heads: 2, size: 16, causal: true, dropout: { rate: 0.3, key: 1 } }),
 ];
 for (const cpu of [true, false]) {
   const fields = { bindingLimit: 40_000, kernels: chooseKernels(device.adapter, cpu) };

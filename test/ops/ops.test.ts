@@ -23,7 +23,7 @@ function register(style, kernels, cases, types) {
 const extraWidth = ['128', '512'].includes(process.env.LP_NATIVE_VECTOR_WIDTH) && device.cpu;
 register('CPU style', cpu, [...MATMUL_CASES, ...OTHER_CASES], extraWidth ? ['f32'] : precisions);
 if (cpu.matmul === 'panel') {
-  // Only a product this large takes the deepest pipeline, and its K then needs the two shallower ones as well.
+  // Only a matmul this large takes the deepest pipeline, and its K then needs the two shallower ones as well.
   register('every depth of panel', cpu, [matmulCase('nt', [132, 1280, 420], { bias: true, residual: true })], ['f32']);
   register('other CPU drivers', { ...cpu, matmul: 'register' }, MATMUL_CASES, extraWidth ? ['f32'] : precisions);
 }

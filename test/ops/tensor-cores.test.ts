@@ -5,7 +5,7 @@ import * as assert from 'uvu/assert';
 import { matmulCase } from '../../src/bench/cases/matmul';
 import { measureCeilings } from '../../src/bench/ceilings';
 import { profile } from '../../src/gpu/profiler';
-import { verify } from '../../src/tasks/verify/verify';
+import { verify } from '../../src/verify/verify';
 import { check } from '../support/check';
 import { readTensors, testDevice, tiny, tinyPath, withFields } from '../support/suite';
 import { MATMUL_CASES } from './cases';
@@ -17,7 +17,7 @@ Object.assign(device.kernels, { matmul: 'tensor', busyGroups: 128 });
 
 for (const one of MATMUL_CASES) ifAble(one.name, () => check(device, one, 'f16'));
 
-ifAble('f16 products take the tensor variant, and f32 ones do not', async () => {
+ifAble('f16 matmuls take the tensor variant, and f32 ones do not', async () => {
   const kernelsAt = async (precision) =>
     (await profile(device, () => check(device, matmulCase('nt', [9, 9, 9]), precision))).map(({ kernel }) => kernel);
   assert.ok((await kernelsAt('f16')).includes('matmul/tensor'));

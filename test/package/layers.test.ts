@@ -15,14 +15,16 @@ const LAYERS = [
   'models',
   'train',
   'tasks',
-  'bench',
+  'data',
+  'analyze bench papers verify',
   'browser',
   'node',
   'index',
   'cli',
 ];
+const folderOf = (module) => module.split('/')[0];
 /** The few files beside the folders come before them all. */
-const rankOf = (module) => LAYERS.indexOf(module.split('/')[0]);
+const rankOf = (module) => LAYERS.findIndex((layer) => layer.split(' ').includes(folderOf(module)));
 
 const modules = new Map(
   readdirSync('src', { recursive: true })
@@ -31,11 +33,11 @@ const modules = new Map(
       const name = file.replaceAll('\\', '/').slice(0, -3);
       const found = [
         ...readFileSync(`src/${file}`, 'utf8').matchAll(
-          /^(?:import|export)( type)? [^;]*?from '(.+?)'|\bimport\('(.+?)'\)/gms,
+          /^(?:import|export)(?: [^;]*?from)? '(.+?)'|\bimport\('(.+?)'\)/gms,
         ),
       ];
       const resolved = (path) => (path.startsWith('.') ? posix.join(posix.dirname(name), path) : `package:${path}`);
-      return [name, found.map(([, typeOnly, path, dynamic]) => ({ to: resolved(path ?? dynamic), typeOnly }))];
+      return [name, found.map(([, path, dynamic]) => ({ to: resolved(path ?? dynamic) }))];
     }),
 );
 const edges = [...modules].flatMap(([from, imports]) => imports.map((edge) => ({ from, ...edge })));
@@ -52,18 +54,24 @@ test('no module imports from a later layer', () => {
   );
 });
 
+test('the folders of one layer import none of each other', () =>
+  assert.equal(
+    edges.filter(({ from, to }) => rankOf(from) >= 0 && rankOf(to) === rankOf(from) && folderOf(to) !== folderOf(from)),
+    [],
+  ));
+
 test('only node/ and cli/ use Node', () =>
   assert.equal(
     edges.filter(({ from, to }) => /^package:(node:|webgpu|koffi|commander)/.test(to) && rankOf(from) < rankOf('node')),
     [],
   ));
 
-test('there is no cycle at run time', () => {
+test('there is no cycle, even of types', () => {
   const cleared = new Set();
   const visit = (name, path) => {
     assert.not.ok(path.includes(name), [...path, name].join(' > '));
     if (cleared.has(name)) return;
-    for (const { to, typeOnly } of modules.get(name) ?? []) if (!typeOnly) visit(to, [...path, name]);
+    for (const { to } of modules.get(name) ?? []) visit(to, [...path, name]);
     cleared.add(name);
   };
   for (const name of modules.keys()) visit(name, []);

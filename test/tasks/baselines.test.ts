@@ -38,14 +38,14 @@ async function setUp(name, given) {
   );
   await predictor.initialize();
   const bare = new Parameters(device);
-  const { body } = checkpoint.architecture.build(bare);
+  const { backbone } = checkpoint.architecture.build(bare);
   await loadWeights(bare, checkpoint);
   const weight = await sliceOf(
     predictor.parameters.slots.find((slot) => slot.name === 'cort.classifier.weight'),
   ).read();
   /** The probabilities that the classifier gives to the means of these groups of a channel's states. */
   const classify = async (channel, groups) => {
-    const states = await noGrad(device, () => body([channel]).read());
+    const states = await noGrad(device, () => backbone([channel]).read());
     const features = groups.flatMap((group) =>
       range(32).map((j) => sum(group.map((at) => states[32 * at + j] / group.length))),
     );

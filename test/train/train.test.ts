@@ -184,7 +184,7 @@ test('memory and pipelines stay flat over 200 steps of varying length', async ()
 test('the rate rises then falls, and each epoch has every example once, in a new order', () => {
   const schedule = new Schedule(range(10), { batchSize: 4, epochs: 4, maxSteps: 10, lr: 8, warmup: 0.2, seed: 0 });
   assertClose(
-    range(schedule.steps).map((i) => schedule.rate(i + 1)),
+    range(schedule.steps).map((i) => schedule.learningRate(i + 1)),
     [4, 8, 8, 7, 6, 5, 4, 3, 2, 1],
     1e-12,
   );

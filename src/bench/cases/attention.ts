@@ -1,8 +1,9 @@
 import { mix } from '../../nn/random';
 import { offsetsOf, range, sum as total } from '../../numbers';
-import { attention, packSequences } from '../../ops/attention';
+import { attention } from '../../ops/attention/attention';
+import { packSequences } from '../../ops/attention/sequences';
 import type { Dropout } from '../../ops/combine';
-import { attendToCache, remember } from '../../ops/decoding';
+import { attendToCache } from '../../ops/decoding';
 import { type Case, describe, type Fill, type Matrix, memoised } from '../case';
 import { add, dot, exp, logSoftmax, mul, type Scalar, sum } from '../scalar';
 import { dropoutFactor } from './elementwise';
@@ -11,7 +12,7 @@ export interface Heads {
   heads: number;
   size: number;
   causal?: boolean;
-  mask?: Dropout;
+  dropout?: Dropout;
 }
 
 function weightsOf(scores: Scalar[], size: number): Scalar[] {
@@ -28,7 +29,7 @@ const partsOf =
 function attend(
   qkv: Matrix,
   lengths: readonly number[],
-  { heads, size, causal, mask }: Heads,
+  { heads, size, causal, dropout }: Heads,
   score: (query: number, key: number, head: number) => Scalar,
 ): ReturnType<Case['want']> {
   const starts = offsetsOf(lengths);
@@ -38,7 +39,7 @@ function attend(
     const keys = range(causal ? query + 1 - start : lengths[sequence]);
     const weights = memoised((head) => {
       const kept = (key: number) =>
-        mask ? dropoutFactor(mix(mix(mix(query * heads + head) + mask.key) + key), mask) : 1;
+        dropout ? dropoutFactor(mix(mix(mix(query * heads + head) + dropout.key) + key), dropout) : 1;
       const scores = keys.map((key) => score(query, start + key, head));
       return weightsOf(scores, size).map((weight, key) => mul(weight, kept(key)));
     });
@@ -51,11 +52,11 @@ function attend(
 }
 
 export function attentionCase(lengths: readonly number[], options: Heads, fill?: Fill): Case {
-  const { heads, size, causal, mask } = options;
+  const { heads, size, causal, dropout } = options;
   return {
-    name: `attention over ${lengths}, ${heads} heads of ${size} ${describe({ causal, mask })}`.trim(),
+    name: `attention over ${lengths}, ${heads} heads of ${size} ${describe({ causal, dropout })}`.trim(),
     inputs: [{ shape: [total(lengths), 3 * heads * size], fill }],
-    run: (qkv) => attention(qkv, packSequences(qkv.device, lengths), { heads, causal, mask }),
+    run: (qkv) => attention(qkv, packSequences(qkv.device, lengths), { heads, causal, dropout }),
     want: (qkv) => {
       const part = partsOf(qkv, options);
       return attend(qkv, lengths, options, (query, key, head) => dot(part(query, 0, head), part(key, 1, head)));
@@ -65,12 +66,12 @@ export function attentionCase(lengths: readonly number[], options: Heads, fill?:
 
 /** XLNet's attention. Two distances more than the longest sequence needs lie unused at each end. */
 export function relativeAttentionCase(lengths: readonly number[], options: Heads): Case {
-  const { heads, size, mask } = options;
+  const { heads, size, dropout } = options;
   const [hidden, tokens] = [heads * size, total(lengths)];
   const segments = range(tokens).map((token) => (token >> 1) % 3);
   const fill: Fill = (noise) => noise / 2;
   return {
-    name: `relative attention over ${lengths}, ${heads} heads of ${size} ${describe({ mask })}`.trim(),
+    name: `relative attention over ${lengths}, ${heads} heads of ${size} ${describe({ dropout })}`.trim(),
     inputs: [
       { shape: [tokens, 3 * hidden], fill },
       { shape: [2 * Math.max(...lengths) + 3, hidden], fill },
@@ -80,7 +81,7 @@ export function relativeAttentionCase(lengths: readonly number[], options: Heads
     run: (qkv, keys, biases, segmentKeys) =>
       attention(qkv, packSequences(qkv.device, lengths, segments), {
         heads,
-        mask,
+        dropout,
         relative: { keys, biases, segmentKeys },
       }),
     want: (qkv, keys, biases, segmentKeys) => {
@@ -105,14 +106,13 @@ export function relativeAttentionCase(lengths: readonly number[], options: Heads
 /** One new token for each sequence, stored as the last of its `length` rows of the cache. */
 export function cachedAttentionCase(batch: number, length: number, { heads, size }: Heads): Case {
   const hidden = heads * size;
-  const places = range(batch).flatMap((i) => [i * length, (i + 1) * length - 1]);
+  const spans = range(batch).flatMap((i) => [i * length, (i + 1) * length - 1]);
   return {
     name: `attention to a cache of ${batch} by ${length}, ${heads} heads of ${size}`,
     inputs: [{ shape: [batch * length, 2 * hidden] }, { shape: [batch, 3 * hidden] }],
     forwardOnly: true,
     run: (cache, qkv) => {
-      const rows = qkv.like([batch, 2], 'u32').write(places);
-      remember(cache, qkv, rows);
+      const rows = qkv.like([batch, 2], 'u32').write(spans);
       return attendToCache(cache, qkv, rows, heads);
     },
     want: (cache, qkv) => (i) => {

@@ -6,7 +6,7 @@ import * as scalar from '../scalar';
 
 export type Size = readonly [rows: number, width: number];
 
-export const MASK: Dropout = { rate: 0.3, key: 0x9e3779b9 };
+export const DROPOUT: Dropout = { rate: 0.3, key: 0x9e3779b9 };
 
 const { mul, pow } = scalar;
 
@@ -21,14 +21,14 @@ export const ACTIVATIONS: Record<Activation, (x: scalar.Scalar) => scalar.Scalar
 export const dropoutFactor = (draw: number, { rate }: Dropout): number =>
   draw >= Math.floor(rate * 2 ** 32) ? 1 / (1 - rate) : 0;
 
-/** An element of x after dropout with MASK. */
+/** An element of x after dropout with DROPOUT. */
 export const dropped = (x: Matrix, row: number, column: number): scalar.Scalar =>
-  mul(x.at(row, column), dropoutFactor(mix(mix(row * x.width + column) + MASK.key), MASK));
+  mul(x.at(row, column), dropoutFactor(mix(mix(row * x.width + column) + DROPOUT.key), DROPOUT));
 
 export const addCase = (shape: Size): Case => ({
   name: `add with dropout ${shape}`,
   inputs: [{ shape, f32: true }, { shape }],
-  run: (a, b) => addDropout(a, b, MASK),
+  run: (a, b) => addDropout(a, b, DROPOUT),
   want: (a, b) => (i) => (j) => scalar.add(a.at(i, j), dropped(b, i, j)),
 });
 

@@ -1,11 +1,14 @@
 import { BOOLEAN, COUNT, check, checkOptions, listOf, oneOf } from '../../arguments';
+import { range } from '../../numbers';
+import * as ops from '../../ops/core/elementwise';
+import { slice } from '../../ops/core/movement';
 import { ACTIVATION, type Activation } from '../../ops/gelu';
 import { FORMS, type Form, matmul } from '../../ops/matmul/matmul';
 import { type Case, describe } from '../case';
 import { add, dot } from '../scalar';
 import { ACTIVATIONS } from './elementwise';
 
-export type ProductShape = readonly [m: number, n: number, k: number];
+export type MatmulShape = readonly [m: number, n: number, k: number];
 
 interface Epilogue {
   bias?: boolean;
@@ -26,7 +29,7 @@ function timesVector(matrix: Float32Array, rows: number, vector: ArrayLike<numbe
   return result;
 }
 
-export function matmulCase(form: Form, shape: ProductShape, epilogue: Epilogue = {}): Case {
+export function matmulCase(form: Form, shape: MatmulShape, epilogue: Epilogue = {}): Case {
   check('matmulCase', 'the form', form, oneOf(FORMS));
   check('matmulCase', 'the shape', shape, listOf(COUNT));
   check('matmulCase', "the shape's length", shape.length, oneOf([3]));
@@ -61,13 +64,31 @@ export function matmulCase(form: Form, shape: ProductShape, epilogue: Epilogue =
   };
 }
 
-export const forwardProduct = (form: Form, shape: ProductShape): Case => ({
+/** gelu(x Uᵀ) Vᵀ. If the hidden layer is `reused`, its first column is added too, so its gradient has two sources. */
+export function feedForwardCase([m, n, k]: MatmulShape, reused: boolean): Case {
+  const fill = (noise: number) => noise / Math.sqrt(k);
+  return {
+    name: `feed-forward ${m}x${n}x${k} ${describe({ reused })}`.trim(),
+    inputs: [{ shape: [m, n] }, { shape: [k, n], fill }, { shape: [n, k], fill }],
+    run(x, u, v) {
+      const hidden = matmul(x, u, { form: 'nt', activation: 'gelu' });
+      const y = matmul(hidden, v, { form: 'nt' });
+      return reused ? ops.add(y, slice(hidden, 1, 0, 1)) : y;
+    },
+    want: (x, u, v) => (i) => {
+      const hidden = range(k).map((j) => ACTIVATIONS.gelu(dot(x.row(i), u.row(j))));
+      return (j) => add(dot(hidden, v.row(j)), reused ? hidden[0] : 0);
+    },
+  };
+}
+
+export const forwardMatmul = (form: Form, shape: MatmulShape): Case => ({
   ...matmulCase(form, shape),
   forwardOnly: true,
 });
 
-/** The products of one RoBERTa-base layer: forward (nt), input gradient (nn), weight gradient (tn). */
-export function modelShapes(form: Form, tokens = 1100): ProductShape[] {
+/** The matmuls of one RoBERTa-base layer: forward (nt), input gradient (nn), weight gradient (tn). */
+export function modelShapes(form: Form, tokens = 1100): MatmulShape[] {
   const layers = [
     [768, 2304],
     [768, 768],

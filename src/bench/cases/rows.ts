@@ -9,7 +9,7 @@ import { layerNorm } from '../../ops/layernorm';
 import { softmax } from '../../ops/softmax';
 import type { Case, Fill } from '../case';
 import { add, constant, dot, exp, logSoftmax, mean, mul, pow, relu, sub, sum } from '../scalar';
-import { dropped, MASK, type Size } from './elementwise';
+import { DROPOUT, dropped, type Size } from './elementwise';
 
 const wide: Fill = (noise) => 3 * noise;
 
@@ -19,7 +19,8 @@ export function layerNormCase(shape: Size, { fused = false, fill }: { fused?: bo
   return {
     name: `layerNorm ${shape}${fused ? ' with dropout and a residual' : ''}`,
     inputs: [{ shape, fill }, vector, vector, ...(fused ? [{ shape, f32: true }] : [])],
-    run: (x, weight, bias, residual) => layerNorm(x, weight, bias, { eps, residual, mask: fused ? MASK : undefined }),
+    run: (x, weight, bias, residual) =>
+      layerNorm(x, weight, bias, { eps, residual, dropout: fused ? DROPOUT : undefined }),
     want: (x, weight, bias, residual) => (i) => {
       const row = fused ? residual.row(i).map((value, j) => add(value, dropped(x, i, j))) : x.row(i);
       const centre = mean(row);

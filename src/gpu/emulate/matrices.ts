@@ -42,7 +42,7 @@ function accessOf(array: string, { scalar: stored, components }: Element, scalar
   const unpacked = perWord === 2 ? `unpack2x16float(${place})[${along} % 2u]` : `bitcast<f32>(${place})`;
   return {
     read: stored === 'u32' ? unpacked : `f32(${place})`,
-    write: (value: string) => `${place} = ${stored}(${value});`,
+    write: (value: string) => `${place} = ${stored === 'u32' ? 'bitcast<u32>' : stored}(${value});`,
   };
 }
 

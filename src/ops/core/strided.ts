@@ -1,7 +1,7 @@
 // Launches kernels/core/map.wgsl, which does every broadcast and every strided copy. Nothing here is on the tape.
 
 import { bytesOf, type Shape, Tensor } from '../../autograd/tensor';
-import type { Params } from '../../gpu/stream';
+import type { Params } from '../../gpu/params';
 import { product, range, sum } from '../../numbers';
 import { launchRange, type Tensors } from '../launch';
 
@@ -51,11 +51,11 @@ const reachOf = (lengths: number[], { strides }: Strided) =>
 
 /** The least of an operand's buffer that can be bound, and where the operand starts in that. */
 function windowOf(lengths: number[], operand: Strided): [window: Tensor, start: number] {
-  const { device, block, offset, dtype } = operand.tensor;
+  const { device, storage, offset, dtype } = operand.tensor;
   const first = offset + operand.start * bytesOf(dtype);
   const start = (first % device.alignment) / bytesOf(dtype);
   const size = start + sum(reachOf(lengths, operand)) + 1;
-  return [new Tensor(device, block, first - (first % device.alignment), [size], dtype), start];
+  return [new Tensor(device, storage, first - (first % device.alignment), [size], dtype), start];
 }
 
 const padded = (values: readonly number[], fill: number) => [

@@ -26,8 +26,8 @@ export function onWholeRegisters(kernel: string): (flat: Tensors, options: Launc
     // The driver that the panel variant suits is the one that this does.
     if (matmul !== panel.name || size % RUN) return false;
     const runs = mapTensors(flat, (value) => value.view([size / RUN, RUN]));
-    const settings = { LANES: tiles[matmul]?.LANES, RUN, VEC: 1, ...options.settings };
-    launchSpans(name, runs, settings, { shape, ...options }, (groups) => ({ groups, params: {} }), MOST_RUNS);
+    const settings = { LANES: tiles[matmul]?.LANES, RUN, VEC: 1 };
+    launchSpans(name, runs, settings, { shape, ...options }, (groups) => ({ groups }), MOST_RUNS);
     return true;
   };
 }

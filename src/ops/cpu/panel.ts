@@ -5,7 +5,7 @@ import type { Tile } from '../../gpu/choice';
 import { ceilDiv, roundUp } from '../../numbers';
 import { launch, present } from '../launch';
 import { packedOnce } from '../matmul/prepack';
-import { costOf, join, operandParams, type Problem, type Window } from '../matmul/problem';
+import { costOf, layoutOf, type Problem, reduceSplitK, type Window } from '../matmul/problem';
 import { type MatmulVariant, tilesOf } from '../matmul/variant';
 import { simdWidth } from './simd';
 
@@ -17,27 +17,27 @@ const BLOCK = 32;
 const WIDEST_BAND = 512;
 /** With no more sums than this, a dispatch costs more than keeping its sums apart and adding them later. */
 const FEW_SUMS = 2 ** 12;
-/** A pipeline takes the square of its depth to compile, so a product with few rows or few multiply-adds goes no deeper than this. */
+/** A pipeline takes the square of its depth to compile, so a matmul with few rows or few multiply-adds goes no deeper than this. */
 const SMALL = { DEPTH: 128, ROWS: 128, WORK: 2 ** 26 };
 
 /** Returns [blocks of k, values in a block]. The rows (A) or columns (B) are padded to a multiple of `granule`. */
 function pack(window: Window, WIDTH: number, granule: number, lasting: boolean): Tensor {
-  const { matrix, alongK, columns } = window;
+  const { matrix, kMajor, columns } = window;
   const { device } = matrix;
   const lines = matrix.shape[0];
   // A few hundred values to a workgroup, in whole cache lines: compiling takes the square of their number.
   const span = Math.min(WIDTH, 16);
-  const [LINES, RUN] = alongK ? [span, BLOCK] : [8, 4 * span];
-  const [height, width] = alongK
+  const [LINES, RUN] = kMajor ? [span, BLOCK] : [8, 4 * span];
+  const [height, width] = kMajor
     ? [roundUp(lines, granule), roundUp(columns.count, BLOCK)]
     : [roundUp(lines, BLOCK), roundUp(roundUp(columns.count, granule), RUN)];
-  const shape = alongK ? [width / BLOCK, height * BLOCK] : [height / BLOCK, width * BLOCK];
+  const shape = kMajor ? [width / BLOCK, height * BLOCK] : [height / BLOCK, width * BLOCK];
   const panels = empty(device, shape);
-  if (lasting) device.memory.detach(panels.block);
+  if (lasting) device.memory.detach(panels.storage);
   launch(device, 'cpu/panel-pack', [width / RUN, height / LINES, 1], {
-    settings: { ALONG_K: alongK, WHOLE: width === columns.count, WIDTH, BLOCK, LINES, RUN },
+    settings: { K_MAJOR: kMajor, WHOLE: width === columns.count, WIDTH, BLOCK, LINES, RUN },
     tensors: { a: matrix, panels },
-    params: { block: panels.width, ...operandParams('a', window) },
+    params: { block: panels.width, window: layoutOf(window) },
     bytes: lines * columns.count * (4 + matrix.bytes / matrix.size),
   });
   return panels;
@@ -53,7 +53,7 @@ function passesOf({ m, n, k }: Problem, deepest: number) {
   if (m * n <= FEW_SUMS && blocks % usual === 0)
     return { slices: blocks / usual, passes: [{ first: 0, depth: usual }] };
   const depths = m <= SMALL.ROWS || m * n * k < SMALL.WORK ? [usual] : [deep, usual];
-  const passes = [];
+  const passes: { first: number; depth: number }[] = [];
   for (let first = 0; first < blocks; first += passes[passes.length - 1].depth)
     passes.push({ first, depth: depths.find((count) => count <= blocks - first) ?? 1 });
   return { slices: 1, passes };
@@ -63,7 +63,7 @@ function onPanels(problem: Problem, wide: Tile): void {
   const { device } = problem.a.matrix;
   const { m, n, output } = problem;
   const { c, bias, residual } = output.tensors;
-  // A product with few columns, as LoRA's are, would be mostly padding.
+  // A matmul with few columns, as LoRA's are, would be mostly padding.
   const tile: Tile = 2 * n > wide.SUBGROUPS * wide.VECTORS * wide.LANES ? wide : { ...wide, VECTORS: 1, SUBGROUPS: 1 };
   const granule = tile.SUBGROUPS * tile.VECTORS * tile.LANES;
   const groups = ceilDiv(n, granule);
@@ -104,7 +104,7 @@ function onPanels(problem: Problem, wide: Tile): void {
         bytes: bytes * share,
       });
     }
-    if (!isDirect) join(sums, problem);
+    if (!isDirect) reduceSplitK(sums, problem);
   });
 }
 

@@ -4,17 +4,17 @@ import type { Tile } from '../../gpu/choice';
 import { ceilDiv, roundUp } from '../../numbers';
 import { launch, vectorFor } from '../launch';
 import { packedOnce } from '../matmul/prepack';
-import { costOf, operandParams, type Problem, runLength, type Window } from '../matmul/problem';
+import { costOf, layoutOf, type Problem, runLength, type Window } from '../matmul/problem';
 import { type MatmulVariant, tilesOf } from '../matmul/variant';
 import { simdWidth } from './simd';
 import { bound, copyToStrips, createStrips, MAX_STRIPS_EXTENT, STRIP, scratchStrips } from './strips';
 
 /** `tile` is how many of the operand's rows (A) or columns (B) are read together. */
 function pack(role: string, window: Window, tile: number, lasting: boolean) {
-  const { matrix, alongK, columns } = window;
+  const { matrix, kMajor, columns } = window;
   const { device } = matrix;
   const lines = matrix.shape[0];
-  const [height, width] = alongK ? [roundUp(lines, tile), columns.count] : [lines, roundUp(columns.count, tile)];
+  const [height, width] = kMajor ? [roundUp(lines, tile), columns.count] : [lines, roundUp(columns.count, tile)];
   const strips = lasting
     ? createStrips(device, 'packed weight', height, width)
     : scratchStrips(device, role, height, width);
@@ -22,17 +22,23 @@ function pack(role: string, window: Window, tile: number, lasting: boolean) {
   // A copy is four times faster than a kernel, but converts nothing, and needs whole strips.
   if (matrix.dtype === 'f32' && matrix.width % STRIP === 0 && columns.count % 4 === 0) {
     const source = {
-      buffer: matrix.block.allocation,
+      buffer: matrix.storage.allocation,
       offset: matrix.offset + 4 * columns.first,
       stride: 4 * matrix.width,
     };
     copyToStrips(device, strips, source, [lines, columns.count], { shape: matrix.shape.join('x'), flops: 0, bytes });
   } else {
     launch(device, 'cpu/pack', lines, {
-      settings: { THREADS: device.kernels.lanes, A_VEC: vectorFor(matrix.width) },
-      tensors: { a: matrix },
+      settings: {
+        THREADS: device.kernels.lanes,
+        A_VEC: vectorFor(matrix.width),
+        B_VEC: 1,
+        A_K_MAJOR: kMajor,
+        B_K_MAJOR: false,
+      },
+      tensors: { a: matrix, b: matrix },
       others: { strips: bound(strips, 'write-only') },
-      params: operandParams('a', window),
+      params: { a_window: layoutOf(window), b_window: layoutOf(window) },
       bytes,
     });
   }
@@ -45,10 +51,18 @@ const stripsOf = (role: string, window: Window, tile: number) =>
 function onRegisters(problem: Problem, tile: Tile): void {
   const { device } = problem.a.matrix;
   const { m, n, k, a, b, output } = problem;
-  const rows = m === 1 && a.alongK ? { ROWS: 1, GROUPS: 1 } : { ROWS: 4, GROUPS: tile.GROUPS };
+  const rows = m === 1 && a.kMajor ? { ROWS: 1, GROUPS: 1 } : { ROWS: 4, GROUPS: tile.GROUPS };
   const tileN = tile.B_VECTORS * tile.LANES;
   launch(device, 'cpu/register', ceilDiv(m, rows.ROWS * rows.GROUPS) * ceilDiv(n, tileN), {
-    settings: { A_ALONG_K: a.alongK, B_ALONG_K: b.alongK, ...tile, ...rows, ...output.settings },
+    settings: {
+      TILE_M: rows.ROWS * rows.GROUPS,
+      TILE_N: tileN,
+      A_K_MAJOR: a.kMajor,
+      B_K_MAJOR: b.kMajor,
+      ...tile,
+      ...rows,
+      ...output.settings,
+    },
     tensors: output.tensors,
     others: { a_strips: bound(stripsOf('a', a, 4)), b_strips: bound(stripsOf('b', b, tileN)) },
     params: { k, k_slice: k, ...output.params },

@@ -1,29 +1,34 @@
-// Launches a matrix product on the device's variant. No shape checks and no tape: those are in ../matmul.ts.
+// Launches a matmul on the device's variant. No shape checks and no tape: those are in matmul.ts.
 
 import type { Tensor } from '../../autograd/tensor';
 import { type MatmulChoice, matmulClass, portableVariant, type Tile } from '../../gpu/choice';
 import type { Device, Precision } from '../../gpu/device';
+import { assertApart, assertBindable } from '../bindings';
+import { sumColumns } from '../columns';
 import { combineInto } from '../combine';
 import { type Activation, geluInto } from '../gelu';
-import { assertApart, assertBindable, rowsOf, type Span, spansOf, vectorFor } from '../launch';
+import { rowsIn, type Span, spansOf, vectorFor } from '../launch';
 import { packsOf } from './prepack';
-import { NO_EPILOGUE, type Operand, type Window } from './problem';
+import type { ColumnSums, Operand, Window } from './problem';
 import { matmulVariant } from './variant';
 
-/** c (+)= activation(a·b + bias) + residual. `before` gets the activation's input. */
+/** c (+)= activation(a·b + bias) + residual. `preactivation` gets the activation's input. */
 export interface Epilogue {
   bias?: Tensor;
   activation?: Activation;
-  before?: Tensor;
+  preactivation?: Tensor;
+  /** Going backward, the pre-activation. The sum is then multiplied by the activation's slope there. */
+  slopeAt?: Tensor;
   residual?: Tensor;
+  dbias?: ColumnSums;
   accumulate?: boolean;
 }
 
-function windowOf({ matrix, alongK }: Operand, outer: Span, inner: Span): Window {
-  const [rows, columns] = alongK ? [outer, inner] : [inner, outer];
+function windowOf({ matrix, kMajor }: Operand, outer: Span, inner: Span): Window {
+  const [rows, columns] = kMajor ? [outer, inner] : [inner, outer];
   return {
-    matrix: rows.count === matrix.shape[0] ? matrix : matrix.rows(rows.first, rows.count),
-    alongK,
+    matrix: rowsIn(matrix, rows),
+    kMajor,
     columns,
     packs: packsOf(matrix),
   };
@@ -31,9 +36,11 @@ function windowOf({ matrix, alongK }: Operand, outer: Span, inner: Span): Window
 
 /** `precision` is f16 if either operand is. */
 export function choiceFor({ kernels }: Device, form: string, precision: Precision, m: number, n: number): MatmulChoice {
-  const choice = kernels.products[matmulClass(form, precision, m, n)] ?? kernels;
+  let choice: MatmulChoice = kernels;
+  // Most devices are untuned, and a class's name takes time to make.
+  if (Object.keys(kernels.products).length) choice = kernels.products[matmulClass(form, precision, m, n)] ?? kernels;
   return precision === 'f32' && matmulVariant(choice.matmul).tensorCores
-    ? { ...choice, matmul: portableVariant() }
+    ? { matmul: portableVariant(), tiles: choice.tiles, busyGroups: choice.busyGroups }
     : choice;
 }
 
@@ -45,40 +52,54 @@ function assertOperand(c: Tensor, name: string, operand: Tensor): void {
 
 export function gemm(c: Tensor, a: Operand, b: Operand, epilogue: Epilogue = {}): Tensor {
   const { device } = c;
-  const { bias, activation, before, residual } = epilogue;
+  const { bias, activation, preactivation, slopeAt, residual, dbias } = epilogue;
   assertOperand(c, 'a', a.matrix);
   assertOperand(c, 'b', b.matrix);
-  const form = (a.alongK ? 'n' : 't') + (b.alongK ? 't' : 'n');
+  const form = (a.kMajor ? 'n' : 't') + (b.kMajor ? 't' : 'n');
   const precision = a.matrix.dtype === 'f16' || b.matrix.dtype === 'f16' ? 'f16' : 'f32';
   const choice = choiceFor(device, form, precision, c.shape[0], c.width);
   const variant = matmulVariant(choice.matmul);
   const { longest } = variant;
   // Each tensor can only be cut along the axis that its stored rows follow.
-  const stored = (alongK: boolean, ...operands: Operand[]) =>
-    operands.filter((x) => x.alongK === alongK).map((x) => x.matrix);
-  const depth = a.matrix.shape[a.alongK ? 1 : 0];
+  const stored = (kMajor: boolean, ...operands: Operand[]) =>
+    operands.filter((x) => x.kMajor === kMajor).map((x) => x.matrix);
+  const depth = a.matrix.shape[a.kMajor ? 1 : 0];
   const kSpans = spansOf(device, depth, stored(false, a, b), variant.longestK?.(depth, c.dtype) ?? longest);
   if (activation && (kSpans.length > 1 || variant.leavesActivation?.(c.dtype))) {
     // No dispatch sees a whole sum, so the activation has to follow on its own.
-    const sums = gemm(before ?? c.like(), a, b, { bias });
-    if (!residual && !epilogue.accumulate) return geluInto(c, sums, activation);
-    return combineInto(c, geluInto(c.like(), sums, activation), { other: residual }, epilogue.accumulate);
+    const sums = gemm(preactivation ?? c.like(), a, b, { bias });
+    const activate = (y: Tensor) => (slopeAt ? geluInto(y, slopeAt, activation, sums) : geluInto(y, sums, activation));
+    if (!residual && !epilogue.accumulate) return activate(c);
+    return combineInto(c, activate(c.like()), { other: residual }, epilogue.accumulate);
   }
 
-  for (const rows of spansOf(device, c.shape[0], [c, before, residual, ...stored(true, a)], longest)) {
-    for (const columns of spansOf(device, c.width, stored(true, b), longest)) {
+  const mSpans = spansOf(device, c.shape[0], [c, preactivation, slopeAt, residual, ...stored(true, a)], longest);
+  const nSpans = spansOf(device, c.width, stored(true, b), longest);
+  const fusesBias = variant.sumsColumns && mSpans.length * nSpans.length * kSpans.length === 1;
+  if (dbias && !fusesBias) sumColumns({ a, b }[dbias.operand].matrix, dbias);
+  for (const rows of mSpans) {
+    for (const columns of nSpans) {
       for (const inner of kSpans) {
         const [m, n, k] = [rows.count, columns.count, inner.count];
-        const tensors = inner.first
-          ? rowsOf({ c, ...NO_EPILOGUE }, rows)
-          : { bias, ...rowsOf({ residual, before, c }, rows) };
+        const [first, part] = [inner.first === 0, (value?: Tensor) => value && rowsIn(value, rows)];
+        const tensors = first
+          ? { bias, residual: part(residual), preactivation: part(preactivation), slope_at: part(slopeAt), c: part(c) }
+          : { c: part(c) };
         const accumulate = Boolean(epilogue.accumulate) || inner.first > 0;
         const output = {
           settings: { VEC: vectorFor(c.width), ACTIVATION: activation },
           tensors,
           params: { m, n, c_stride: c.width, c_start: columns.first, accumulate },
         };
-        const problem = { m, n, k, a: windowOf(a, rows, inner), b: windowOf(b, columns, inner), output };
+        const problem = {
+          m,
+          n,
+          k,
+          a: windowOf(a, rows, inner),
+          b: windowOf(b, columns, inner),
+          output,
+          dbias: fusesBias ? dbias : undefined,
+        };
         variant.launch(problem, choice.tiles[choice.matmul] as Tile, choice);
       }
     }

@@ -1,9 +1,10 @@
 import { check, checkOptions, oneOf } from '../../arguments';
 import { gradientOf, isRecorded, record } from '../../autograd/tape';
 import { FLOATS, type Tensor } from '../../autograd/tensor';
+import { usesTensorCores } from '../../gpu/choice';
 import { PRECISION, type Precision } from '../../gpu/device';
 import { product, range, sum } from '../../numbers';
-import { sumColumns } from '../columns';
+import { sumColumns, type Target } from '../columns';
 import { addGradient, cast } from '../combine';
 import { broadcastShape } from '../core/axes';
 import { add } from '../core/elementwise';
@@ -11,7 +12,7 @@ import { concat, reshape, slice } from '../core/movement';
 import { stridesOf } from '../core/strided';
 import { ACTIVATION, type Activation, geluInto } from '../gelu';
 import { assertShapes, sameShape } from '../launch';
-import { gemm } from './gemm';
+import { type Epilogue, gemm } from './gemm';
 import type { Operand } from './problem';
 
 /** Whether each operand is stored as it is (`n`) or transposed (`t`). A linear layer is `nt`. */
@@ -29,8 +30,15 @@ export interface MatmulOptions {
 
 const OPTIONS = { form: oneOf(FORMS), bias: FLOATS, activation: ACTIVATION, residual: FLOATS, dtype: PRECISION };
 
-/** The same matrix in a product that sums over its other axis. */
-const turned = ({ matrix, alongK }: Operand): Operand => ({ matrix, alongK: !alongK });
+/** The same matrix in a matmul that sums over its other axis. */
+const transposed = ({ matrix, kMajor }: Operand): Operand => ({ matrix, kMajor: !kMajor });
+
+/**
+ * Results that came out of an activation. If only another matmul uses one, that takes the gradient back through the activation in
+ * its epilogue, and notes it in `differentiated`.
+ */
+const activations = new WeakMap<Tensor, Pick<Epilogue, 'activation' | 'slopeAt'>>();
+const differentiated = new WeakSet<Tensor>();
 
 /** Axes before the last two are batch axes, which broadcast. A vector is a row on the left, and a column on the right. */
 function batched(a: Tensor, b: Tensor, options: MatmulOptions): Tensor {
@@ -75,10 +83,10 @@ export function matmul(a: Tensor, b: Tensor, options: MatmulOptions = {}): Tenso
   const { form = 'nn', activation, residual, dtype } = options;
   // A bias's gradient is a sum over rows, which is always f32.
   const bias = options.bias && cast(options.bias, 'f32');
-  const left = { matrix: a.half ?? a, alongK: form[0] === 'n' };
-  const right = { matrix: b.half ?? b, alongK: form[1] === 't' };
-  const [[m, k], [n, kOfB]] = [left, right].map(({ matrix, alongK }) =>
-    alongK ? matrix.shape : matrix.shape.toReversed(),
+  const left = { matrix: a.half ?? a, kMajor: form[0] === 'n' };
+  const right = { matrix: b.half ?? b, kMajor: form[1] === 't' };
+  const [[m, k], [n, kOfB]] = [left, right].map(({ matrix, kMajor }) =>
+    kMajor ? matrix.shape : matrix.shape.toReversed(),
   );
   const fits = (holds: boolean, rule: string) => assertShapes(`matmul.${form}`, holds, rule, { a, b, bias, residual });
   fits(k === kOfB, 'the inner lengths of a and b must agree');
@@ -87,21 +95,34 @@ export function matmul(a: Tensor, b: Tensor, options: MatmulOptions = {}): Tenso
 
   const inputs = [a, b, bias, residual];
   const y = a.like([m, n], dtype ?? (left.matrix.dtype === 'f16' ? 'f16' : right.matrix.dtype));
-  const before = activation && isRecorded(...inputs) ? y.like() : undefined;
-  gemm(y, left, right, { bias, activation, before, residual });
+  const preactivation = activation && isRecorded(...inputs) ? y.like() : undefined;
+  gemm(y, left, right, { bias, activation, preactivation, residual });
+
+  if (activation && preactivation && !residual) activations.set(y, { activation, slopeAt: preactivation });
 
   return record(y, inputs, (upstream) => {
     addGradient(residual, upstream);
-    const dy = activation && before ? geluInto(before.like(), before, activation, upstream) : upstream;
-    if (bias?.requiresGrad) sumColumns(dy, gradientOf(bias));
+    let dy = upstream;
+    if (activation && preactivation && !differentiated.has(y))
+      dy = geluInto(preactivation.like(), preactivation, activation, dy);
+    // Both matmuls below would round it anyway, and read f16 faster.
+    if (left.matrix.dtype === 'f16' && right.matrix.dtype === 'f16' && usesTensorCores(y.device.kernels))
+      dy = cast(dy, 'f16');
+    const dbias = bias?.requiresGrad ? gradientOf(bias) : undefined;
+    if (dbias && !b.requiresGrad) sumColumns(dy, dbias);
     // An operand's gradient is dy times the other one, in whichever order gives the layout that it is stored in.
-    const differentiate = (input: Tensor, { alongK }: Operand, byOther: Operand, other: Operand) => {
+    const differentiate = (input: Tensor, { kMajor }: Operand, byOther: Operand, other: Operand, sums?: Target) => {
       if (!input.requiresGrad) return;
       const { grad, accumulate } = gradientOf(input);
-      if (alongK) gemm(grad, byOther, turned(other), { accumulate });
-      else gemm(grad, turned(other), byOther, { accumulate });
+      const epilogue: Epilogue = { accumulate, dbias: sums && { operand: kMajor ? 'a' : 'b', ...sums } };
+      if (!sums && input.uses === 1 && activations.has(input)) {
+        Object.assign(epilogue, activations.get(input));
+        differentiated.add(input);
+      }
+      if (kMajor) gemm(grad, byOther, transposed(other), epilogue);
+      else gemm(grad, transposed(other), byOther, epilogue);
     };
-    differentiate(a, left, { matrix: dy, alongK: true }, right);
-    differentiate(b, right, { matrix: dy, alongK: false }, left);
+    differentiate(a, left, { matrix: dy, kMajor: true }, right);
+    differentiate(b, right, { matrix: dy, kMajor: false }, left, dbias);
   });
 }

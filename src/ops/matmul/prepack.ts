@@ -25,9 +25,9 @@ export function packedOnce<Pack extends { dispose(): void }>(
   layout: unknown[],
   pack: (lasting: boolean) => Pack,
 ): Pack {
-  const { matrix, alongK, columns, packs: kept } = window;
+  const { matrix, kMajor, columns, packs: kept } = window;
   if (!kept) return pack(false);
-  const key = [...layout, matrix.offset, matrix.shape[0], columns.first, columns.count, alongK].join();
+  const key = [...layout, matrix.offset, matrix.shape[0], columns.first, columns.count, kMajor].join();
   if (!kept.has(key)) kept.set(key, pack(true));
   return kept.get(key) as Pack;
 }

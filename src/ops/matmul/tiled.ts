@@ -1,12 +1,25 @@
 // The portable variant, on workgroup tiles.
 
+import type { Tile } from '../../gpu/choice';
 import { type MatmulVariant, tilesOf } from './variant';
-import { onWorkgroups } from './workgroups';
+import { onWorkgroups, type Tiling } from './workgroups';
+
+const KEYS = 'TILE_M TILE_N TILE_K QUADS_M QUADS_N';
+const SMALLER = tilesOf(KEYS, [
+  [64, 64, 16, 2, 1],
+  [32, 32, 32, 1, 1],
+]);
+
+function tilingOf(tile: Tile): Tiling {
+  const { TILE_M, TILE_N, TILE_K, QUADS_M, QUADS_N, STAGES = 1 } = tile;
+  const THREADS = (TILE_M * TILE_N) / (16 * QUADS_M * QUADS_N);
+  return { kernel: 'matmul/tiled', chunk: 4, settings: { TILE_M, TILE_N, TILE_K, THREADS, QUADS_M, QUADS_N, STAGES } };
+}
 
 export const tiled: MatmulVariant = {
   name: 'tiled',
   tileFor: () => ({ TILE_M: 128, TILE_N: 64, TILE_K: 16, QUADS_M: 2, QUADS_N: 1 }),
-  tuning: tilesOf('TILE_M TILE_N TILE_K QUADS_M QUADS_N', [
+  tuning: tilesOf(KEYS, [
     [128, 128, 8, 2, 2],
     [128, 128, 16, 2, 2],
     [128, 64, 16, 2, 1],
@@ -18,10 +31,6 @@ export const tiled: MatmulVariant = {
     [32, 64, 32, 1, 1],
     [32, 32, 32, 1, 1],
   ]),
-  launch: (problem, settings, choice) =>
-    onWorkgroups(
-      problem,
-      { kernel: 'matmul/tiled', settings, m: settings.TILE_M, n: settings.TILE_N, k: settings.TILE_K },
-      choice,
-    ),
+  sumsColumns: true,
+  launch: (problem, tile, choice) => onWorkgroups(problem, [tile, ...SMALLER].map(tilingOf), choice),
 };

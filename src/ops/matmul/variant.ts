@@ -13,6 +13,8 @@ export interface MatmulVariant extends Variant {
   longestK?(k: number, result: DType): number;
   /** Whether it needs the activation to be a dispatch of its own. */
   leavesActivation?(result: DType): boolean;
+  /** Whether it can add up a bias's gradient in the same dispatch. */
+  sumsColumns?: boolean;
   launch(problem: Problem, tile: Tile, choice: MatmulChoice): void;
 }
 

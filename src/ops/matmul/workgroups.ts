@@ -1,53 +1,94 @@
-// Launches the matmul variants for GPUs, splitting K when there are too few output tiles to keep one busy.
+// Launches the matmul variants for GPUs. A matmul with too few output tiles to fill one takes smaller tiles, and then splits K.
 
 import type { MatmulChoice } from '../../gpu/choice';
 import type { Settings } from '../../gpu/template';
 import { ceilDiv, roundUp } from '../../numbers';
-import { launch, vectorFor } from '../launch';
-import { costOf, join, NO_EPILOGUE, operandParams, type Problem, runLength } from './problem';
+import { launch } from '../launch';
+import { costOf, layoutOf, type Problem, reduceSplitK, runLength, type Window } from './problem';
 
-/** Up to this many rows, a product's time goes to reading B. */
+/** Up to this many rows, a matmul's time goes to reading B. */
 const THIN_ROWS = 8;
 /** A shorter slice of K spends more on its partial sums than it gains. */
 const SHORTEST_SLICE = 256;
 const MAX_PARTIAL_BYTES = 2 ** 27;
+/** The chunks of each row that a workgroup adds up for a bias's gradient. */
+const BIAS_CHUNKS = 4;
 
 /** A kernel, and the part of a matmul that one of its workgroups takes at a time. */
-interface Tiling {
+export interface Tiling {
   kernel: string;
-  settings: Settings;
-  m: number;
-  n: number;
-  k: number;
+  /** The most values that it loads at once. */
+  chunk: number;
+  settings: Settings & { TILE_M: number; TILE_N: number; TILE_K: number; THREADS: number };
 }
+
+export const lab = globalThis as unknown as { lab?: Record<string, number> };
 
 function thin(rows: number): Tiling {
-  const [m, n, k] = [rows === 1 ? 1 : 4, 32, 128];
-  return { kernel: 'matmul/thin', settings: { TILE_M: m, TILE_N: n, TILE_K: k }, m, n, k };
+  const [TILE_M, TILE_N, TILE_K] = [rows === 1 ? 1 : 4, lab.lab?.thinN ?? 16, lab.lab?.thinK ?? 256];
+  return { kernel: 'matmul/thin', chunk: 4, settings: { TILE_M, TILE_N, TILE_K, THREADS: (TILE_N * TILE_K) / 16 } };
 }
 
-export function onWorkgroups(problem: Problem, usual: Tiling, choice: MatmulChoice): void {
-  const { m, n, k, a, b, output } = problem;
+/** How many values one load can take, which is at most 16 bytes. */
+function vectorOf({ matrix, columns }: Window, chunk: number): number {
+  const alignment = matrix.width | columns.first | columns.count;
+  if (chunk === 8 && matrix.dtype === 'f16' && alignment % 8 === 0) return 8;
+  return alignment % 4 === 0 ? 4 : 1;
+}
+
+/** `tilings` go from large to small. */
+export function onWorkgroups(problem: Problem, tilings: Tiling[], choice: MatmulChoice): void {
+  const { m, n, k, a, b, output, dbias } = problem;
   const { device } = a.matrix;
-  const tile = m <= THIN_ROWS && a.alongK ? thin(m) : usual;
-  const tiles = ceilDiv(m, tile.m) * ceilDiv(n, tile.n);
-  const useful = Math.max(Math.min(choice.busyGroups / tiles, k / SHORTEST_SLICE), k / runLength(k));
+  const tilesOf = ({ settings }: Tiling) => ceilDiv(m, settings.TILE_M) * ceilDiv(n, settings.TILE_N);
+  const tiling =
+    m <= THIN_ROWS && a.kMajor && !dbias
+      ? thin(m)
+      : (tilings.find((one) => tilesOf(one) >= choice.busyGroups) ?? tilings[tilings.length - 1]);
+  const { kernel, chunk, settings } = tiling;
+  const tiles = tilesOf(tiling);
+  const useful = Math.max(
+    Math.min((lab.lab?.split ?? choice.busyGroups) / tiles, k / SHORTEST_SLICE),
+    k / runLength(k),
+  );
   const wanted = Math.min(useful, Math.min(device.bindingLimit, MAX_PARTIAL_BYTES) / (4 * m * n));
-  const sliceLength = roundUp(ceilDiv(k, Math.max(1, Math.floor(wanted))), tile.k);
+  const sliceLength = roundUp(ceilDiv(k, Math.max(1, Math.floor(wanted))), settings.TILE_K);
   const slices = ceilDiv(k, sliceLength);
-  const operands: Settings = {
-    A_ALONG_K: a.alongK,
-    B_ALONG_K: b.alongK,
-    A_VEC: vectorFor(a.matrix.width),
-    B_VEC: vectorFor(b.matrix.width),
+  const biasGroups = dbias ? ceilDiv(dbias.grad.size, BIAS_CHUNKS * chunk) : 0;
+  const operands = {
+    A_K_MAJOR: a.kMajor,
+    B_K_MAJOR: b.kMajor,
+    A_VEC: vectorOf(a, chunk),
+    B_VEC: vectorOf(b, chunk),
+    SUMMED: Number(dbias?.operand === 'b'),
+    BIAS_CHUNKS,
   };
-  const multiply = (target: Problem['output']) =>
-    launch(device, tile.kernel, tiles * slices, {
-      settings: Object.assign(operands, tile.settings, target.settings),
-      tensors: { a: a.matrix, b: b.matrix, ...target.tensors },
-      params: { k, k_slice: sliceLength, ...target.params, ...operandParams('a', a), ...operandParams('b', b) },
-      ...costOf(problem),
+  const { shape, flops, bytes } = costOf(problem);
+  // Spelled out, since spreading objects would take longer than the rest of the dispatch.
+  const multiply = ({ settings: epilogue, tensors, params }: Problem['output']) => {
+    const { bias, residual, preactivation, slope_at, c } = tensors;
+    const { c_stride, c_start, accumulate } = params;
+    launch(device, kernel, biasGroups + tiles * slices, {
+      settings: [settings, operands, epilogue],
+      tensors: { a: a.matrix, b: b.matrix, dbias: dbias?.grad, bias, residual, preactivation, slope_at, c },
+      params: {
+        m,
+        n,
+        k,
+        c_stride,
+        c_start,
+        accumulate,
+        k_slice: sliceLength,
+        a_window: layoutOf(a),
+        b_window: layoutOf(b),
+        bias_groups: biasGroups,
+        accumulate_dbias: Boolean(dbias?.accumulate),
+      },
+      shape,
+      flops,
+      bytes,
     });
+  };
   if (slices === 1) {
     multiply(output);
     return;
@@ -56,9 +97,9 @@ export function onWorkgroups(problem: Problem, usual: Tiling, choice: MatmulChoi
     const partial = a.matrix.like([slices, m, n], 'f32');
     multiply({
       settings: { VEC: output.settings.VEC, ACTIVATION: undefined },
-      tensors: { c: partial, ...NO_EPILOGUE },
+      tensors: { c: partial },
       params: { m, n, c_stride: n, c_start: 0, accumulate: false },
     });
-    join(partial, problem);
+    reduceSplitK(partial, problem);
   });
 }

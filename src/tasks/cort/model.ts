@@ -45,7 +45,7 @@ export function cortModel(
   const pooled = settings.method === 'multi-stage';
   const inputs = (pooled ? 3 : features.length) * hiddenSize;
   const encoder = parameters.pretrained(() => architecture.build(parameters, settings));
-  const { body } = encoder;
+  const { backbone } = encoder;
   const head = settings.head === 'verbalizer' ? verbalizer(parameters, encoder, words, features) : undefined;
   const classifier = linear(parameters, 'cort.classifier', inputs, OPINIONS.length);
   const comparator = contrasts && linear(parameters, 'cort.comparator', hiddenSize, settings.projection);
@@ -69,13 +69,16 @@ export function cortModel(
     const shares = new Float32Array(groups.length * rows.length);
     for (const [i, { length }] of groups.entries())
       shares.subarray(i * rows.length + 1).fill(1 / length, starts[i], starts[i + 1]);
-    return matmul(tensor(parameters.device, shares, [groups.length, rows.length]), body(channels, { random, rows }));
+    return matmul(
+      tensor(parameters.device, shares, [groups.length, rows.length]),
+      backbone(channels, { random, rows }),
+    );
   }
 
   function classify(channels: Channel[], random?: Random) {
     const offsets = offsetsOf(channels.map(({ ids }) => ids.length));
     const rows = channels.flatMap(({ cls, mask }, i) => [offsets[i] + cls, offsets[i] + mask]);
-    const states = pooled ? elementStates(channels, offsets, random) : body(channels, { random, rows }); // [2 · channels, hidden]
+    const states = pooled ? elementStates(channels, offsets, random) : backbone(channels, { random, rows }); // [2 · channels, hidden]
     const only = (name: 'cls' | 'mask') =>
       selectRows(
         states,

@@ -35,9 +35,9 @@ export function prompter(
   tokenizer: Tokenizer,
   settings: CortSettings,
 ): (row: CortRow) => CortExample {
-  const { maxLength, pair } = architecture;
-  if (!pair) throw new InputError('CORT needs an encoder: a BERT, RoBERTa or XLNet model.');
-  const { frame, sep, mask } = framer(pair, tokenizer);
+  const { maxLength, framing } = architecture;
+  if (!framing) throw new InputError('CORT needs an encoder: a BERT, RoBERTa or XLNet model.');
+  const { frame, sep, mask } = framer(framing, tokenizer);
   // The leading space gives a target the same tokens in either place, and usually those that it has in the sentence.
   const encode = (text: string) => tokenizer.encode(` ${text}`);
 

@@ -50,7 +50,7 @@ const PAPER_RECIPES: [RegExp, Partial<CortSettings>][] = [
 
 /**
  * Under a random classifier, an encoder would otherwise tell the two channels apart by memorising the targets' names, and
- * take many epochs to learn which target the sentence favours. docs/papers.md has the figures.
+ * take many epochs to learn which target the sentence favours. docs/papers.md says why.
  */
 const LINEAR_RECIPE = { epochs: 6, batchSize: 8, dropout: 0, rename: 0.5, projectionBias: 5 };
 

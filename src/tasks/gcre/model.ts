@@ -66,11 +66,11 @@ export function gcreModel(
   tokenizer: Tokenizer,
   settings: GcreSettings,
 ): TaskModel<GcreRow, GcreExample, GcrePrediction> {
-  if (architecture.pair || !tokenizer.byteLevel)
+  if (architecture.kind === 'encoder' || !tokenizer.byteLevel)
     throw new InputError(
       'GCRE-GPT needs a GPT-2 model, such as distilbert/distilgpt2. For an encoder, use --set method=tagger.',
     );
-  const { body, addHead } = parameters.pretrained(() => architecture.build(parameters, settings));
+  const { backbone, addHead } = parameters.pretrained(() => architecture.build(parameters, settings));
   const head = addHead();
   const endId = tokenizer.special('eos_token', '<|endoftext|>');
   const marks = Object.fromEntries(
@@ -84,7 +84,7 @@ export function gcreModel(
       `The prompt leaves no room for a sentence in the model's ${architecture.maxLength} tokens. Shorten it.`,
     );
 
-  const decoder = { parameters, architecture, body, head };
+  const decoder = { parameters, architecture, backbone, head };
   const grammarOf = ({ sentence }: GcreExample) => relationGrammar(sentence, tokenizer, marks, endId);
 
   /** As many whole relations as fit, then the end. */
@@ -123,7 +123,7 @@ export function gcreModel(
     const allowed = settings.constrainLoss
       ? examples.flatMap((example) => allowedAlong(grammarOf(example), example.output))
       : undefined;
-    return languageLoss(body, head, batch, random, allowed);
+    return languageLoss(backbone, head, batch, random, allowed);
   }
 
   async function greedy(examples: GcreExample[], signal?: AbortSignal) {

@@ -25,7 +25,7 @@ export const GcreSettings = TrainSettings.extend({
 });
 export type GcreSettings = z.output<typeof GcreSettings>;
 
-export function gcreDefaults({ architecture: { hiddenSize, pair } }: Checkpoint) {
-  if (pair) return { epochs: 6, batchSize: 8, lr: rateFor(hiddenSize, 5e-5, 3e-3) };
+export function gcreDefaults({ architecture: { hiddenSize, kind } }: Checkpoint) {
+  if (kind === 'encoder') return { epochs: 6, batchSize: 8, lr: rateFor(hiddenSize, 5e-5, 3e-3) };
   return { epochs: 4, batchSize: 8, dropout: 0, lr: rateFor(hiddenSize, 2e-4, 3e-3) };
 }

@@ -33,10 +33,10 @@ export function taggerModel(
   tokenizer: Tokenizer,
   settings: GcreSettings,
 ): TaskModel<GcreRow, TaggerExample, GcrePrediction> {
-  if (!architecture.pair)
+  if (!architecture.framing)
     throw new InputError(`The ${settings.method} method needs an encoder: a BERT, RoBERTa or XLNet model.`);
-  const { frame } = framer(architecture.pair, tokenizer);
-  const { body } = parameters.pretrained(() => architecture.build(parameters, { dropout: settings.dropout }));
+  const { frame } = framer(architecture.framing, tokenizer);
+  const { backbone } = parameters.pretrained(() => architecture.build(parameters, { dropout: settings.dropout }));
   const classifier = linear(parameters, 'tagger.classifier', architecture.hiddenSize, TAGS);
   const transitions =
     settings.method === 'crf' ? parameters.add('tagger.transitions', [TAGS + 1, TAGS + 1], 'bias') : undefined;
@@ -77,7 +77,7 @@ export function taggerModel(
     const rows = joined(examples.map(({ starts }, i) => starts.map((position) => offsets[i] + position)));
     const batch = examples.map(({ input, types }) => ({ ids: input, types }));
     return {
-      emissions: classifier(body(batch, { random, rows }), { dtype: 'f32' }),
+      emissions: classifier(backbone(batch, { random, rows }), { dtype: 'f32' }),
       lengths: examples.map(({ terms }) => terms),
     };
   }

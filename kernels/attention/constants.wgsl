@@ -1,0 +1,9 @@
+// What every attention kernel shares.
+
+const SCALE = inverseSqrt(f32(HEAD_SIZE));
+// The parts of a row of `qkv`.
+const QUERY = 0u;
+const KEY = 1u;
+const VALUE = 2u;
+// Lower than any score, and finite.
+const MASKED = -1e30;

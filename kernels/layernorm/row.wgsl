@@ -1,0 +1,10 @@
+// A row of WIDTH vectors, spread over a workgroup's registers: each invocation holds ITEMS of them.
+
+#include "common/rowwise"
+
+const ITEMS = (WIDTH + THREADS - 1) / THREADS;
+
+fn is_inside(item: u32, thread: u32) -> bool { return WIDTH % THREADS == 0 || item * THREADS + thread < WIDTH; }
+
+// An item past the row's end repeats the last vector, so that loads need no branch.
+fn column_of(item: u32, thread: u32) -> u32 { return select(WIDTH - 1, item * THREADS + thread, is_inside(item, thread)); }

@@ -1,0 +1,78 @@
+// Reads documents from a stream: the cells of a table's column, or the lines of plain text.
+
+import { readingsOf } from '../formats/delimited';
+import { type Column, findHeader, widthOf } from '../formats/headers';
+import type { ByteStream, Page } from '../formats/pages';
+import { isJson, openTable, streamTable } from '../formats/table';
+import { counted } from '../numbers';
+import { continuations } from '../text/wrapping';
+import type { Document } from './analyze';
+
+const USUAL_NAMES = ['text', 'review', 'review text', 'review body', 'sentence', 'comment', 'body', 'content'];
+const BLOCK_SIZE = 2 ** 18;
+
+/** A document is a line or, if the first page is hard-wrapped, a paragraph. Its id is the number of its first line. */
+async function* proseOf(
+  { name, onNote }: ByteStream,
+  opening: string,
+  pages: AsyncIterable<Page>,
+): AsyncGenerator<Document> {
+  const { wrapped } = continuations(opening.split('\n'));
+  if (wrapped)
+    onNote?.(`${name} is hard-wrapped, so each paragraph is a document, under the number of its first line.`);
+  let [id, open]: [number, string[]] = [1, []];
+  for await (const { text, last } of pages) {
+    const lines = [...open, ...text.replace(/\n$/, '').split('\n')];
+    const continues = wrapped ? continuations(lines).continues : [];
+    let first = 0;
+    // The page's last line may go on in the next page.
+    for (let end = 1; end < lines.length + Number(last || !wrapped); end++) {
+      if (continues[end - 1] && end - first < BLOCK_SIZE / 64) continue;
+      const document = lines.slice(first, end).join('\n').replace(/\r$/, '');
+      if (document.trim()) yield { id: id + first, text: document };
+      first = end;
+    }
+    [id, open] = [id + first, lines.slice(first)];
+  }
+}
+
+/** A table that does not say so by its name has a header that prose would not, with no space after its separators. */
+function looksLikeTable(opening: string, columns: Column[]): boolean {
+  const readings = readingsOf(opening);
+  const { reading, line, headers, found, complete } = findHeader(readings, columns);
+  if (!headers.length || headers.some((header) => header.startsWith(' '))) return false;
+  const [width, rows] = [widthOf(headers), readings[reading].filter(widthOf)];
+  const above = rows.indexOf(readings[reading][line]);
+  if (complete) return above === 0 || (width > 1 && (above === 1 || found > 1));
+  // Without the columns, it is one if its first lines all have the same number of cells, under plain names.
+  const name = width > 2 ? /^(\p{L}[\w .-]{0,30})?$/u : /^\p{L}[\w.-]{0,30}$/u;
+  return (
+    width > 1 &&
+    rows.length > 2 &&
+    headers.every((header) => name.test(header)) &&
+    rows.slice(0, 5).every(({ length }) => length === headers.length)
+  );
+}
+
+/** A document's id is its cell in the column `id` or, if there is none, its number among the rows or lines, from 1. */
+export async function* readDocuments(
+  stream: ByteStream,
+  { column, id }: { column?: string; id?: string } = {},
+): AsyncGenerator<Document> {
+  const columns = {
+    text: { names: column ? [column] : USUAL_NAMES, option: '--column' },
+    id: { names: [id ?? 'id'], optional: !id, option: '--id' },
+  };
+  const opened = await openTable(stream, BLOCK_SIZE);
+  const { opening = '', pages } = opened;
+  const named = /\.(csv|tsv|jsonl|ndjson|json)(\.gz)?$/i.test(stream.name);
+  if (pages && !(column || id || named || isJson(opening) || looksLikeTable(opening, Object.values(columns))))
+    return yield* proseOf(stream, opening, pages);
+
+  let [empty, firstEmpty] = [0, ''];
+  for await (const { where, row, cells } of streamTable(opened, columns)) {
+    if (!cells.text.trim() && !empty++) firstEmpty = where;
+    yield { id: cells.id.trim() || row, text: cells.text };
+  }
+  if (empty) stream.onNote?.(`There is no text in ${counted(empty, 'row')}, starting with ${firstEmpty}.`);
+}

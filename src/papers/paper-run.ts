@@ -1,0 +1,126 @@
+// One run of a table, in its folder: training it if it is missing, and reading what it predicted.
+
+import { InputError } from '../errors';
+import { Fields, parseJson, readText, type Store } from '../formats/files';
+import type { Device } from '../gpu/device';
+import { openCheckpoint } from '../models/checkpoint';
+import { swapped } from '../tasks/cort/rows';
+import { TASKS } from '../tasks/run';
+import type { Hooks } from '../train/loop';
+import { LOG, RESULT, readManifest } from '../train/record';
+import { checkGiven } from '../train/settings';
+import type { Split } from '../train/split';
+import type { Row, Task } from '../train/task';
+import { resolveSettings, train } from '../train/train';
+import { estimateRun, type Rates } from './estimate';
+import type { Host } from './host';
+import { INCIDENTAL, type PlannedRun } from './runs';
+import type { Test } from './tables';
+
+export async function splitRows(task: Task, data: string, split: Split, host: Host): Promise<Row[]> {
+  return task.read(await host.dataset(data, split, task.name), { labelled: true });
+}
+
+export async function testRows(
+  task: Task,
+  trainedOn: string,
+  { data = trainedOn, whole, reversed }: Test,
+  host: Host,
+): Promise<Row[]> {
+  const rows: Row[] = [];
+  for (const split of whole ? (['train', 'valid', 'test'] as const) : (['test'] as const))
+    rows.push(...(await splitRows(task, data, split, host)));
+  return reversed ? rows.map(swapped) : rows;
+}
+
+function fileFor({ data, whole, reversed, decoding }: Test): string {
+  const parts = ['predictions', whole && 'all', data, reversed && 'reversed', decoding === 'constrained' && decoding];
+  return `${parts.filter(Boolean).join('-')}.jsonl`;
+}
+
+export class PaperRun {
+  private readonly store: Store;
+  private readonly task: Task;
+
+  constructor(
+    readonly plan: PlannedRun,
+    private readonly host: Host,
+  ) {
+    this.store = host.store(plan.name);
+    this.task = TASKS[plan.task];
+  }
+
+  /** Throws if the folder holds another run than the planned one. */
+  async finished(): Promise<boolean> {
+    const { store, task, plan } = this;
+    const manifest = await readManifest(store);
+    if (!manifest) return false;
+    const had: Record<string, unknown> = { ...manifest.inputs, ...task.schema.safeParse(manifest.settings).data };
+    const wanted = { ...checkGiven(task.schema, plan.settings), set: undefined, ...plan.inputs };
+    const changed = Object.entries(wanted).find(([key, value]) => !INCIDENTAL.includes(key) && had[key] !== value);
+    if (!changed) return Boolean(await store.open(RESULT));
+    const [key, value] = changed;
+    throw new InputError(
+      `${store.name} was trained with ${key} ${had[key] ?? 'unset'}, not ${value ?? 'unset'}. Choose another --out, or delete it.`,
+    );
+  }
+
+  /** The seconds of training that are left. */
+  async estimate(device: Device, rates: Rates): Promise<number> {
+    if (await this.finished()) return 0;
+    const { checkpoint, data } = await this.material();
+    const settings = resolveSettings(this.task, checkpoint, checkGiven(this.task.schema, this.plan.settings));
+    const { steps, seconds } = await estimateRun(device, rates, this.task, checkpoint, settings, data);
+    const log = await this.store.open(LOG);
+    const done = log ? (await readText(log)).split('\n').length - 1 : 0;
+    return seconds * Math.max(0, 1 - done / steps);
+  }
+
+  /** Starts the run, continues it, or does nothing. */
+  async train(device: Device, hooks: Hooks): Promise<void> {
+    if (await this.finished()) return;
+    const { inputs, settings } = this.plan;
+    const { kernels } = device;
+    const material = await this.material();
+    await this.host.whileTraining(this.store, (store) =>
+      train(device, this.task, { ...material, store, settings, inputs, ...hooks }),
+    );
+    // A resumed run brings its own.
+    device.kernels = kernels;
+    device.pool.trim();
+  }
+
+  async predictions(test: Test): Promise<object[] | undefined> {
+    const source = (await this.finished()) ? await this.store.open(fileFor(test)) : undefined;
+    return (
+      source &&
+      (await readText(source))
+        .trimEnd()
+        .split('\n')
+        .map((line) => parseJson(line, Fields, source.name))
+    );
+  }
+
+  async predict(device: Device, test: Test, signal?: AbortSignal): Promise<void> {
+    if (await this.predictions(test)) return;
+    const rows = await testRows(this.task, this.plan.inputs.data, test, this.host);
+    const { precision, maxTokens } = this.plan.settings;
+    const predictor = await this.host.load(this.store, device, { decoding: test.decoding, precision, maxTokens });
+    try {
+      const lines = (await predictor.predict(rows, { signal })).map((prediction) => `${JSON.stringify(prediction)}\n`);
+      await this.store.write(fileFor(test), lines.join(''));
+    } finally {
+      predictor.dispose();
+      device.pool.trim();
+    }
+  }
+
+  private async material() {
+    const { task, plan, host } = this;
+    const data = {
+      train: await splitRows(task, plan.inputs.data, 'train', host),
+      valid: await splitRows(task, plan.inputs.data, 'valid', host),
+    };
+    return { checkpoint: await openCheckpoint(host.model(plan.inputs.model)), data };
+  }
+}
