@@ -20,7 +20,11 @@ const TABLES = [
 ];
 
 const report = (args) =>
-  execFileSync(process.execPath, ['dist/cli.js', 'reproduce', ...args, '--report', '--seeds', '3', '--out', 'bench/results/papers'], {
-    encoding: 'utf8',
-  });
+  execFileSync(
+    process.execPath,
+    ['dist/cli.js', 'reproduce', ...args, '--report', '--seeds', '3', '--out', 'bench/results/papers'],
+    {
+      encoding: 'utf8',
+    },
+  );
 writeFileSync('docs/paper-tables.md', [HEADING, ...TABLES.map(report)].join('\n').replaceAll('\n### ', '\n## '));

@@ -1,7 +1,4 @@
-// Attention's gradient on tensor cores, with the weights P recomputed from the forward pass's statistics. With M the dropout factors,
-//
-//   δ_i = dy_i · y_i      dS_ij = P_ij (M_ij dy_i · v_j - δ_i)
-//   dq_i = Σ_j dS_ij k_j / √HEAD_SIZE      dk_j = Σ_i dS_ij q_i / √HEAD_SIZE      dv_j = Σ_i P_ij M_ij dy_i
+// Attention's gradient on tensor cores, with the softmax recomputed from the forward pass's statistics. softmax.wgsl has the maths.
 //
 // Each tile has two workgroups, so that every sum has one owner and a fixed order. One holds the tile's q and dy, and walks over
 // k and v. The other holds its k and v, walks over q and dy, and so sees the same two matrices transposed.
@@ -10,11 +7,7 @@
 
 @bind var<storage> y: array<vec4u>;
 @bind var<storage> dy: array<vec4u>;
-@bind var<storage> stats: array<f32>;
 @bind var<storage, read_write> dqkv: array<vec4u>;
-
-// A fourth part, after those of `qkv`.
-const UPSTREAM = 3u;
 
 // Workgroup memory holds q · k, which becomes dS, and dy · v, which becomes P M. The block's q or k follows, then its dy or v.
 const SECOND_SCORES = TILE * SCORE_PITCH;
@@ -22,7 +15,6 @@ const FIRST_HEADS = max(2 * SECOND_SCORES, TILE * max(RESULT_PITCH, 2 * HEAD_PIT
 const SECOND_HEADS = FIRST_HEADS + BLOCK * HEAD_PITCH;
 const STAGED = SECOND_HEADS + BLOCK * HEAD_PITCH;
 
-struct Query { row_max: f32, reciprocal: f32, delta: f32, dropout_key: u32 }
 var<workgroup> queries: array<Query, max(TILE, BLOCK)>;
 
 fn load_chunk(tile: Tile, position: u32, part: u32, chunk: u32) -> vec4u {
@@ -34,7 +26,7 @@ fn store_chunk(tile: Tile, position: u32, part: u32, chunk: u32, value: vec4u) {
 
 fn stage_queries(tile: Tile, first: u32, count: u32, thread: u32) {
   if thread >= count { return; }
-  let position = min(first + thread, tile.length - 1);
+  let position = first + thread;
   var delta = vec4f();
   for (var chunk = 0u; chunk < HEAD_CHUNKS; chunk++) {
     let at = chunk_at(tile, position, 1, 0, chunk);
@@ -42,8 +34,7 @@ fn stage_queries(tile: Tile, first: u32, count: u32, thread: u32) {
     let result = values_of(y[at]);
     delta = fma(upstream[0], result[0], fma(upstream[1], result[1], delta));
   }
-  let at = stats_at(tile.start + position, tile.head);
-  queries[thread] = Query(stats[at], stats[at + 1], total(delta), dropout_key_of(tile, position));
+  queries[thread] = saved_query(tile, position, total(delta));
 }
 
 // Turns an invocation's strips of both score matrices into weights. `first` is the block's first position.
@@ -58,14 +49,11 @@ fn weigh(tile: Tile, first: u32, owns_keys: bool, thread: u32) {
       let dweight = bitcast<vec4f>(staged[SECOND_SCORES + at + i]);
       for (var j = 0u; j < 4; j++) {
         let column = strip_column(strip, thread) + 4 * i + j;
-        let other = first + column;
-        let pair = select(vec2(own, other), vec2(other, own), owns_keys); // query, key
+        let positions = vec2(own, first + column);
         let query = queries[select(thread / ROW_LANES, column, owns_keys)];
-        let excess = min(SCALE * score[j] - query.row_max, 0.0);
-        let weight = select(0.0, exp(excess) * query.reciprocal, other < tile.length && visible(pair.x, pair.y));
-        let factor = kept(query.dropout_key, pair.y);
-        dscores[i][j] = weight * (factor * dweight[j] - query.delta);
-        weights[i][j] = weight * factor;
+        let pair = pair_of(tile, query, select(positions, positions.yx, owns_keys), vec2(score[j], dweight[j]), !owns_keys);
+        dscores[i][j] = pair.dscore;
+        weights[i][j] = pair.weight;
       }
     }
     for (var i = 0u; i < STRIP_QUADS; i += 2) {

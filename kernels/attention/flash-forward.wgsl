@@ -4,12 +4,6 @@
 #include "attention/flash"
 
 @bind var<storage, read_write> y: array<vec4u>;
-#if stats
-@bind var<storage, read_write> stats: array<f32>;
-#else
-var<private> stats: array<f32, 2>;
-#end
-const HAS_STATS = {{Boolean(stats)}};
 
 // Workgroup memory holds the queries, then scores or results. After those come the block's keys, and then in their place its values.
 const KEYS = TILE * max(SCORE_PITCH, RESULT_PITCH);
@@ -20,10 +14,7 @@ fn store_chunk(tile: Tile, position: u32, part: u32, chunk: u32, value: vec4u) {
 
 fn over_row(value: f32, is_sum: bool) -> f32 {
   var result = value;
-  for (var step = 1u; step < ROW_LANES; step *= 2) {
-    let other = subgroupShuffleXor(result, step);
-    result = select(max(result, other), result + other, is_sum);
-  }
+  for (var mask = 1u; mask < ROW_LANES; mask *= 2) { result = sum_or_max(result, subgroupShuffleXor(result, mask % ROW_LANES), is_sum); }
   return result;
 }
 
@@ -32,7 +23,6 @@ fn run(group: u32, thread: u32, subgroup: u32) {
   let query = min(tile.first + thread / ROW_LANES, tile.end - 1);
   let dropout_key = dropout_key_of(tile, query);
   let end = select(tile.length, tile.end, CAUSAL);
-  let seen = select(tile.length, query + 1, CAUSAL);
   stage_heads(0, tile, QUERY, tile.first, TILE, thread);
   stage_heads(KEYS, tile, KEY, 0, BLOCK, thread);
   workgroupBarrier();
@@ -51,9 +41,9 @@ fn run(group: u32, thread: u32, subgroup: u32) {
     var scores: array<vec4f, STRIPS * STRIP_QUADS>;
     var block_max = vec4f(row_max);
     for (var i = 0u; i < STRIPS * STRIP_QUADS; i++) {
-      let keys = elements((first + strip_column(i / STRIP_QUADS, thread)) / 4 + i % STRIP_QUADS);
-      let score = bitcast<vec4f>(staged[strip_at(i / STRIP_QUADS, thread) + i % STRIP_QUADS]);
-      scores[i] = select(vec4f(MASKED), SCALE * score, keys < vec4u(seen));
+      let key = first + strip_column(i / STRIP_QUADS, thread) + 4 * (i % STRIP_QUADS);
+      let products = bitcast<vec4f>(staged[strip_at(i / STRIP_QUADS, thread) + i % STRIP_QUADS]);
+      for (var j = 0u; j < 4; j++) { scores[i][j] = score_of(tile, query, key + j, products[j]); }
       block_max = max(block_max, scores[i]);
     }
     let new_max = over_row(largest(block_max), false);
@@ -76,8 +66,5 @@ fn run(group: u32, thread: u32, subgroup: u32) {
 
   let reciprocal = 1.0 / over_row(sum, true);
   store_share(tile, 0, reciprocal, mixed, thread);
-  if HAS_STATS && thread % ROW_LANES == 0 && tile.first + thread / ROW_LANES < tile.end {
-    stats[stats_at(tile.start + query, tile.head)] = row_max;
-    stats[stats_at(tile.start + query, tile.head) + 1] = reciprocal;
-  }
+  if thread % ROW_LANES == 0 && tile.first + thread / ROW_LANES < tile.end { save_query(tile, query, row_max, reciprocal); }
 }

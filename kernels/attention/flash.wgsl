@@ -6,6 +6,7 @@
 
 #include "common/matrices"
 #include "attention/tile"
+#include "attention/softmax"
 #include "common/entry"
 
 @bind var<storage> qkv: array<vec4u>;
@@ -28,10 +29,9 @@ alias Heads = array<Left, DEPTH>;
 alias Results = array<Sums, DEPTH>;
 alias Share = array<vec4f, OWN_QUADS>;
 
-// Where a chunk of a token's head is, in rows of `parts` x heads x HEAD_SIZE. Positions past the sequence repeat its last one.
+// Where a chunk of a token's head is, in rows of `parts` x heads x HEAD_SIZE.
 fn chunk_at(tile: Tile, position: u32, parts: u32, part: u32, chunk: u32) -> u32 {
-  let token = tile.start + min(position, tile.length - 1);
-  return ((token * parts + part) * p.heads + tile.head) * HEAD_CHUNKS + chunk;
+  return ((token_at(tile, position) * parts + part) * p.heads + tile.head) * HEAD_CHUNKS + chunk;
 }
 
 // Copies the heads of `count` positions from `first` on. The kernel defines `load_chunk`.

@@ -22,13 +22,11 @@ fn tile_of(group: u32) -> Tile {
   return Tile(group % p.heads, tiles[at] - p.first, length, first, min(first + TILE, length));
 }
 
-fn visible(query: u32, key: u32) -> bool { return !CAUSAL || key <= query; }
+// A position past the sequence's end repeats its last one.
+fn token_at(tile: Tile, position: u32) -> u32 { return tile.start + min(position, tile.length - 1); }
 
-// A query's statistics, for the backward pass: its largest score, the reciprocal of its softmax's sum, and δ. The first two
-// are kept apart so that they stay exact however large the scores are.
-fn stats_at(token: u32, head: u32) -> u32 { return 3u * (token * p.heads + head); }
-
-fn dropout_key_of(tile: Tile, query: u32) -> u32 { return row_key((p.first + tile.start + query) * p.heads + tile.head); }
-
-// The dropout factor of one attention weight.
-fn kept(query_key: u32, key: u32) -> f32 { return select(1.0, keep_in_row(query_key, key), DROPOUT); }
+// In [tokens, heads, longest], the layout of what is added to the scores, and of its gradient.
+@param longest: u32;
+fn pair_at(tile: Tile, query: u32, key: u32) -> u32 {
+  return (token_at(tile, query) * p.heads + tile.head) * p.longest + min(key, tile.length - 1);
+}

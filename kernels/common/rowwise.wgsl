@@ -10,8 +10,6 @@
 const RUNS = THREADS / SUBGROUP_LANES;
 var<workgroup> run_results: array<f32, RUNS>;
 
-fn sum_or_max(a: f32, b: f32, is_sum: bool) -> f32 { return select(max(a, b), a + b, is_sum); }
-
 fn row_reduce(value: f32, thread: u32, is_sum: bool) -> f32 {
   var mine = value;
 #if SUBGROUP_LANES > 1

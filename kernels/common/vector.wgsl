@@ -7,6 +7,7 @@ alias Index = {{vec('u32')}};
 
 #if VEC === 4
 fn total(v: Vec) -> f32 { return (v.x + v.y) + (v.z + v.w); }
+fn dot_add(a: Vec, b: Vec, c: f32) -> f32 { return fma(a.w, b.w, fma(a.z, b.z, fma(a.y, b.y, fma(a.x, b.x, c)))); }
 fn largest(v: Vec) -> f32 { return max(max(v.x, v.y), max(v.z, v.w)); }
 // The positions of a vector's elements, counted in scalars.
 fn elements(i: u32) -> Index { return 4u * i + vec4u(0, 1, 2, 3); }
@@ -14,10 +15,13 @@ fn elements(i: u32) -> Index { return 4u * i + vec4u(0, 1, 2, 3); }
 fn part_of(quad: vec4f, i: u32) -> Vec { return quad; }
 #else
 fn total(v: Vec) -> f32 { return v; }
+fn dot_add(a: Vec, b: Vec, c: f32) -> f32 { return fma(a, b, c); }
 fn largest(v: Vec) -> f32 { return v; }
 fn elements(i: u32) -> Index { return i; }
 fn part_of(quad: vec4f, i: u32) -> Vec { return quad[i]; }
 #end
+
+fn sum_or_max(a: f32, b: f32, is_sum: bool) -> f32 { return select(max(a, b), a + b, is_sum); }
 
 // Rounds to the nearest value that f16 holds. Some GPUs would round toward zero, a bias that every layer adds to.
 fn nearest_half(x: Vec) -> Vec {

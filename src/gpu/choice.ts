@@ -74,6 +74,6 @@ export function chooseKernels(adapter: Capabilities, cpu = isCpu(adapter)): Kern
   const matmul = all.find(({ name, forCpu }) => cpu && forCpu && tiles[name])?.name ?? portableVariant();
   const style = cpu
     ? { busyGroups: 1, threads: lanes, items: 64, headLanes: 1, columnLanes: 1 }
-    : { busyGroups: 128, threads: 256, items: 2, headLanes: width ? 4 : 1, columnLanes: 32 };
+    : { busyGroups: 132, threads: 256, items: 2, headLanes: width ? 4 : 1, columnLanes: 32 };
   return { matmul, tiles, products: {}, lanes, subgroup: width !== undefined, ...style };
 }

@@ -4,30 +4,35 @@
 //   @tensor x;                       load_x(i) gives a `Vec`, whatever x's storage type; has_x says if x was given
 //   @tensor(read_write) y;           store_y(i, value) too
 //
-// A tensor that is absent loads zeros and stores nothing. One that is named in the setting SCALARS loads one value into every
-// component.
+// `@scalars` is `@tensor` with an f32 in place of the `Vec`. A tensor that is absent loads zeros and stores nothing. One that is named in the
+// setting SCALARS loads one value into every component.
 
 import type { Line, Settings } from './template';
 import { vectorType } from './wgsl';
 
-export const TENSOR_DECLARATION = /^\s*@tensor(\(read_write\))? (\w+);/;
+export const TENSOR_DECLARATION = /^\s*@(?:tensor|scalars)(\(read_write\))? (\w+);/;
 
-function accessorsOf(name: string, writes: boolean, settings: Settings): string[] {
+function accessorsOf(name: string, writes: boolean, value: string, settings: Settings): string[] {
   const type = settings[name];
-  const components = String(settings.SCALARS).split(' ').includes(name) ? 1 : Number(settings.VEC);
+  const components = value === 'f32' || String(settings.SCALARS).split(' ').includes(name) ? 1 : Number(settings.VEC);
   const stored = vectorType(String(type), components);
   return [
     `const has_${name} = ${Boolean(type)};`,
     type ? `@bind var<storage, ${writes ? 'read_write' : 'read'}> ${name}: array<${stored}>;` : '',
-    `fn load_${name}(i: u32) -> Vec { return Vec(${type ? `${vectorType('f32', components)}(${name}[i])` : ''}); }`,
-    writes ? `fn store_${name}(i: u32, value: Vec) { ${type ? `${name}[i] = ${stored}(value);` : ''} }` : '',
+    `fn load_${name}(i: u32) -> ${value} { return ${value}(${type ? `${vectorType('f32', components)}(${name}[i])` : ''}); }`,
+    writes ? `fn store_${name}(i: u32, value: ${value}) { ${type ? `${name}[i] = ${stored}(value);` : ''} }` : '',
   ];
 }
 
 export function declare(lines: Line[], settings: Settings): Line[] {
   const declared = lines.flatMap((line) => {
     const [, writes, name] = TENSOR_DECLARATION.exec(line.text) ?? [];
-    return name ? accessorsOf(name, Boolean(writes), settings).map((text) => ({ ...line, text })) : line;
+    return name
+      ? accessorsOf(name, Boolean(writes), line.text.includes('@scalars') ? 'f32' : 'Vec', settings).map((text) => ({
+          ...line,
+          text,
+        }))
+      : line;
   });
   const code = declared.map(({ text }) => text.split('//')[0]).join('\n');
   const constants = Object.entries(settings).filter(

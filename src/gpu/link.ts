@@ -35,6 +35,10 @@ fn overflow${components}(x: ${type}) -> ${type} {
 /** A string that has been a property's name compares by its address, which matters on every dispatch. */
 const interned = <Text extends string>(text: Text) => Object.keys({ [text]: 0 })[0] as Text;
 
+/** WGSL zeroes a variable whenever its declaration is reached, but Dawn does so only the first time round a loop. */
+const zeroed = (code: string): string =>
+  code.includes('@group') ? code : code.replace(/\bvar (\w+)\s*:\s*([^;=]+);/g, 'var $1 = $2();');
+
 /** Only a workgroup of whole subgroups can be pinned. */
 function pinSubgroups(code: string, size: number): string {
   const [attribute = '', threads] = /@workgroup_size\((\d+)u?[^)]*\)/.exec(code) ?? [];
@@ -55,7 +59,7 @@ export function link(lines: Line[], subgroupSize?: number): Linked {
       return '';
     }
     const name = /^\s*@bind var(?:<.+?>)? (\w+):/.exec(code)?.[1];
-    if (!name) return code;
+    if (!name) return zeroed(code);
     const binding = bindings.push({
       name: interned(name),
       writes: code.includes('write>'),

@@ -6,6 +6,7 @@ import { scope } from '../../src/autograd/tape';
 import { empty, tensor } from '../../src/autograd/tensor';
 import { RunError } from '../../src/errors';
 import { chooseKernels } from '../../src/gpu/choice';
+import { defineKernel } from '../../src/gpu/pipelines';
 import { profile } from '../../src/gpu/profiler';
 import { expand } from '../../src/gpu/template';
 import { openDevice } from '../../src/node/device';
@@ -167,5 +168,19 @@ test('a launch that WebGPU would refuse throws, names the tensor, and leaves the
       assert.is((await y.read())[0], 64);
     }),
   ));
+
+test('a variable that is declared in a loop starts at zero each time round', () =>
+  withDevice(async (device) => {
+    const kernel = defineKernel(
+      'declares-in-a-loop',
+      `@bind var<storage, read_write> y: array<f32>;
+    @compute @workgroup_size(1) fn main() {
+      for (var i = 0; i < 3; i++) { var a: f32; var b: array<f32, 2>; a += 1; b[1] += 2; y[0] = a; y[1] = b[1]; }
+    }`,
+    );
+    const y = tensor(device, [0, 0]);
+    launch(device, kernel, 1, { tensors: { y } });
+    assert.equal(Array.from(await y.read()), [1, 2]);
+  }));
 
 test.run();

@@ -68,7 +68,7 @@ export async function benchmarkSubjects(device: Device, benchmarks: Benchmark[],
 
 /** One for each entry point. The file is plain WGSL, or a template like our own kernels, which takes `settings`. */
 export function fileSubjects(device: Device, name: string, source: string, settings: Settings): Subject[] {
-  const isTemplate = /^\s*(#[a-z]|@bind |@param |@tensor)|\{\{.+\}\}/m.test(source);
+  const isTemplate = /^\s*(#[a-z]|@bind |@param |@tensor|@scalars)|\{\{.+\}\}/m.test(source);
   let lines = source.split('\n').map((text, index) => ({ text, origin: `${name}:${index + 1}` }));
   if (isTemplate) {
     try {

@@ -56,6 +56,13 @@ function numberLanes(code: string, size: number): string {
   });
 }
 
+/** Of a literal, or of a remainder by a constant. NaN for anything else. */
+function largestOf(expression: string, code: string): number {
+  const divisor = /^\s*\w+ % (\w+)\s*$/.exec(expression)?.[1];
+  if (!divisor) return Number(expression.replace(/u\s*$/, ''));
+  return Number(new RegExp(`\\bconst ${divisor} = (\\d+);`).exec(code)?.[1]) - 1;
+}
+
 /** A kernel that calls any other subgroup function, such as a ballot or a scan, is left at the driver's size. */
 export function widenSubgroups(source: string, size: number, driverSize: number): string {
   const unpinned = source.replace(/enable subgroup_size_control;|@subgroup_size\(\w+\)/g, '');
@@ -65,7 +72,7 @@ export function widenSubgroups(source: string, size: number, driverSize: number)
   const used = new Set<string>();
   const code = replaceCalls(unpinned, 'subgroup[A-Z]\\w*', (name, [value, operand]) => {
     // So small a mask stays within one of the driver's own subgroups, and needs no barrier.
-    if (name === 'subgroupShuffleXor' && Number(operand.replace(/u\s*$/, '')) < driverSize)
+    if (name === 'subgroupShuffleXor' && largestOf(operand, unpinned) < driverSize)
       return `${name}(${value},${operand})`;
     used.add(name);
     return `emulated_${name}(${value}${operand ? `, u32(${operand})` : ''})`;

@@ -2,7 +2,7 @@
 
 import { usesTensorCores } from '../../gpu/choice';
 import type { Device } from '../../gpu/device';
-import type { AttentionVariant } from './variant';
+import type { AttentionProblem, AttentionVariant } from './variant';
 
 const lab = globalThis as unknown as { lab?: Record<string, number> };
 /** Each takes a fragment's rows of the tile. */
@@ -15,36 +15,33 @@ function fragmentsOf({ kernels, subgroupSize }: Device) {
   return usesTensorCores(kernels) && suits ? { LANES, side } : undefined;
 }
 
+function settingsOf({ qkv }: AttentionProblem, BLOCK: number) {
+  const { LANES = 0, side = 0 } = fragmentsOf(qkv.device) ?? {};
+  const fragment = { FRAGMENT_M: side, FRAGMENT_N: side, FRAGMENT_K: side };
+  return { SUBGROUPS: SUBGROUPS(), THREADS: SUBGROUPS() * LANES, ROW_LANES: LANES / side, VEC: 4, BLOCK, ...fragment };
+}
+
 export const flash: AttentionVariant = {
   name: 'flash',
   tileFor: (device) => fragmentsOf(device) && SUBGROUPS() * (fragmentsOf(device)?.side ?? 0),
-  settingsFor({ qkv, headSize, relative }) {
+  takes({ qkv, headSize }) {
     const { LANES = 0, side = 0 } = fragmentsOf(qkv.device) ?? {};
-    if (lab.lab?.noflash) return undefined;
     // A lane takes whole chunks of 8 values of its row. A head past 64 would not fit workgroup memory.
-    if (relative || qkv.dtype !== 'f16' || headSize > 64 || headSize % Math.max(side, (8 * LANES) / side))
-      return undefined;
-    const fragment = { FRAGMENT_M: side, FRAGMENT_N: side, FRAGMENT_K: side };
-    return {
-      SUBGROUPS: SUBGROUPS(),
-      THREADS: SUBGROUPS() * LANES,
-      TILE: SUBGROUPS() * side,
-      ROW_LANES: LANES / side,
-      VEC: 4,
-      ...fragment,
-    };
+    return (
+      !lab.lab?.noflash && qkv.dtype === 'f16' && headSize <= 64 && headSize % Math.max(side, (8 * LANES) / side) === 0
+    );
   },
-  forward: (tensors) => ({
+  forward: (problem, tensors) => ({
     kernel: 'attention/flash-forward',
-    settings: { BLOCK: lab.lab?.fb ?? 64 },
+    settings: settingsOf(problem, lab.lab?.fb ?? 64),
     tensors,
     matmuls: 2,
   }),
-  backward: ({ y, stats, dy, dqkv }) => [
+  backward: (problem, tensors) => [
     {
       kernel: 'attention/flash-backward',
-      settings: { BLOCK: lab.lab?.bb ?? 32 },
-      tensors: { y, stats, dy, dqkv },
+      settings: settingsOf(problem, lab.lab?.bb ?? 32),
+      tensors,
       groups: 2,
       matmuls: 5,
     },

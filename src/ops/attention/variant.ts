@@ -3,36 +3,37 @@
 import type { Tensor } from '../../autograd/tensor';
 import type { Device } from '../../gpu/device';
 import type { Settings } from '../../gpu/template';
+import type { Tensors } from '../launch';
 
-export interface AttentionProblem {
-  qkv: Tensor;
-  headSize: number;
-  /** Whether the scores have XLNet's relative terms. */
-  relative: boolean;
-}
-
-/** The tensors of kernels/attention/tile.wgsl, and of a pass's own kernel, that have a row for each token. */
-export type ByToken = Partial<Record<'y' | 'stats' | 'dy' | 'dqkv' | 'dterms' | 'ddistances', Tensor>>;
+/** A pass's tensors that have a row for each token. */
+export type ByToken = Partial<Record<'qkv' | 'bias' | 'y' | 'stats' | 'dy' | 'dqkv' | 'dbias', Tensor>>;
 
 /** One dispatch over every head of every tile. */
 export interface Pass {
   kernel: string;
-  settings?: Settings;
-  tensors: ByToken;
+  settings: Settings;
+  tensors: Tensors;
+  /** Those that are bound whole. */
+  whole?: Tensors;
   /** Workgroups for each head of a tile, if not 1. */
   groups?: number;
   /** How many of the definition's matmuls it stands for. As in FlashAttention, there are 2 forward and 5 backward. */
   matmuls: number;
 }
 
+/** `qkv` is [tokens, 3 · heads · headSize]. */
+export interface AttentionProblem {
+  qkv: Tensor;
+  headSize: number;
+}
+
 export interface AttentionVariant {
   name: string;
   /** The tokens that a workgroup takes, or undefined if the device cannot run the variant. */
   tileFor(device: Device): number | undefined;
-  /** The settings that its kernels share, or undefined if it cannot take the problem. */
-  settingsFor(problem: AttentionProblem): Settings | undefined;
-  forward(tensors: ByToken): Pass;
-  backward(tensors: ByToken): Pass[];
+  takes(problem: AttentionProblem): boolean;
+  forward(problem: AttentionProblem, tensors: ByToken): Pass;
+  backward(problem: AttentionProblem, tensors: ByToken): Pass[];
 }
 
 /** In order of preference. */

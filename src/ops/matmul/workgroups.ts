@@ -8,8 +8,8 @@ import { costOf, layoutOf, type Problem, reduceSplitK, runLength, type Window } 
 
 /** Up to this many rows, a matmul's time goes to reading B. */
 const THIN_ROWS = 8;
-/** A shorter slice of K spends more on its partial sums than it gains. */
-const SHORTEST_SLICE = 256;
+/** A slice of K with fewer panels than this spends more on its partial sums than it gains. */
+const FEWEST_PANELS = 8;
 const MAX_PARTIAL_BYTES = 2 ** 27;
 /** The chunks of each row that a workgroup adds up for a bias's gradient. */
 const BIAS_CHUNKS = 4;
@@ -47,10 +47,8 @@ export function onWorkgroups(problem: Problem, tilings: Tiling[], choice: Matmul
       : (tilings.find((one) => tilesOf(one) >= choice.busyGroups) ?? tilings[tilings.length - 1]);
   const { kernel, chunk, settings } = tiling;
   const tiles = tilesOf(tiling);
-  const useful = Math.max(
-    Math.min((lab.lab?.split ?? choice.busyGroups) / tiles, k / SHORTEST_SLICE),
-    k / runLength(k),
-  );
+  const filling = Math.min(ceilDiv(lab.lab?.split ?? choice.busyGroups, tiles), k / (FEWEST_PANELS * settings.TILE_K));
+  const useful = Math.max(filling, k / runLength(k));
   const wanted = Math.min(useful, Math.min(device.bindingLimit, MAX_PARTIAL_BYTES) / (4 * m * n));
   const sliceLength = roundUp(ceilDiv(k, Math.max(1, Math.floor(wanted))), settings.TILE_K);
   const slices = ceilDiv(k, sliceLength);
