@@ -4,6 +4,7 @@
 // and dq. Then, with OWNS_KEYS, it holds its k and v and walks over q and dy, for dk and dv.
 
 #include "attention/piece"
+#include "attention/walk"
 #include "attention/softmax"
 
 @tensor qkv;

@@ -2,6 +2,7 @@
 // online softmax rescales its sums once for each step of keys.
 
 #include "attention/piece"
+#include "attention/walk"
 #include "attention/softmax"
 
 @tensor qkv;

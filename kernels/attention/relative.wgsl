@@ -2,14 +2,15 @@
 // what all its scores share, so the last term is taken relative to s_0.
 //
 // For the bias, and for the gradients of q and the terms, a tile holds its queries and walks over the distances. For the gradient
-// of r, position c owns the distances c and c - length, and walks over the queries. OWN is 1.
+// of r, position c owns the distances c and c - length, and walks over the queries.
 
 #include "attention/piece"
+#include "attention/walk"
 
 @tensor qkv;
 // The token at position c of a sequence holds r_c, then r_(c - length).
 @tensor distances;
-// v, w, s_0 and s_1.
+// v, w and s_1 - s_0.
 @tensor terms;
 @scalars(read_write) bias;
 @scalars dbias;
@@ -26,14 +27,14 @@ const QUERY_AND_V = 1u;
 const QUERY_AND_W = 2u;
 const SEGMENT_STEP = 3u;
 
-fn term(tile: Tile, index: u32, i: u32) -> Vec { return load_terms(head_at(tile, 0, 4, index, i)); }
+fn term(tile: Tile, index: u32, i: u32) -> Vec { return load_terms(head_at(tile, 0, 3, index, i)); }
 
 fn load_part(tile: Tile, position: u32, part: u32, i: u32) -> Vec {
   if part == DISTANCE {
     let ahead = position + 1 < tile.length;
     return load_distances(head_at(tile, token_at(tile, position + 1 - select(tile.length, 0, ahead)), 2, u32(ahead), i));
   }
-  if part == SEGMENT_STEP { return term(tile, 3, i) - term(tile, 2, i); }
+  if part == SEGMENT_STEP { return term(tile, 2, i); }
   return load_qkv(head_at(tile, token_at(tile, position), 3, QUERY, i)) + term(tile, part - QUERY_AND_V, i);
 }
 
@@ -46,70 +47,87 @@ fn dbias_of(tile: Tile, query: u32, key: u32) -> f32 {
   return select(0.0, load_dbias(pair_at(tile, query, key)), query < tile.length && key < tile.length);
 }
 
+// The key that a query meets at the distance in this position.
+fn key_at(tile: Tile, query: u32, position: u32) -> u32 { return query + tile.length - 1 - position; }
+
 fn forward(tile: Tile, thread: u32) {
   let queries = load_rows(tile, QUERY_AND_V, thread);
-  let crossing = head_dot(load_rows(tile, QUERY_AND_W, thread)[0], load_rows(tile, SEGMENT_STEP, thread)[0]);
-  let query = position_of(tile, 0, thread);
+  let by_segment = load_rows(tile, QUERY_AND_W, thread);
+  let steps = load_rows(tile, SEGMENT_STEP, thread);
+  var crossing: array<f32, OWN>;
+  for (var own = 0u; own < OWN; own++) { crossing[own] = head_dot(by_segment[own], steps[0]); }
   for (var first = tile.first; first + 1 < tile.end + tile.length; first += STEP) {
     let scores = dots(queries, Block(tile, vec2(DISTANCE), first), 0, 0, thread);
-    for (var mine = 0u; mine < MINE; mine++) {
-      let key = query + tile.length - 1 - other_at(first, mine, 0, thread);
-      let score = fma(crossing, crosses(tile, query, key), scores[0][mine]);
-      if is_inside(tile, 0, thread) && key < tile.length { store_bias(pair_at(tile, query, key), score); }
+    for (var own = 0u; own < OWN; own++) {
+      let query = position_of(tile, own, thread);
+      for (var mine = 0u; mine < MINE; mine++) {
+        let key = key_at(tile, query, other_at(first, mine, 0, thread));
+        let score = fma(crossing[own], crosses(tile, query, key), scores[own][mine]);
+        if is_inside(tile, own, thread) && key < tile.length { store_bias(pair_at(tile, query, key), score); }
+      }
     }
   }
 }
 
 fn by_query(tile: Tile, thread: u32) {
-  let query = position_of(tile, 0, thread);
   var dq: Rows;
-  var dcrossing = 0.0;
+  var dcrossing: array<f32, OWN>;
   for (var first = tile.first; first + 1 < tile.end + tile.length; first += STEP) {
     var weights: Scores;
-    for (var mine = 0u; mine < MINE; mine++) {
-      let key = query + tile.length - 1 - other_at(first, mine, 0, thread);
-      weights[0][mine] = dbias_of(tile, query, key);
-      dcrossing = fma(weights[0][mine], crosses(tile, query, key), dcrossing);
+    for (var own = 0u; own < OWN; own++) {
+      let query = position_of(tile, own, thread);
+      for (var mine = 0u; mine < MINE; mine++) {
+        let key = key_at(tile, query, other_at(first, mine, 0, thread));
+        weights[own][mine] = dbias_of(tile, query, key);
+        dcrossing[own] = fma(weights[own][mine], crosses(tile, query, key), dcrossing[own]);
+      }
     }
     dq = add_weighted(dq, weights, Block(tile, vec2(DISTANCE), first), 0, 0, thread);
   }
-  dcrossing = over_lanes(dcrossing, true);
-  if !is_inside(tile, 0, thread) { return; }
-  let token = tile.start + query;
-  for (var piece = 0u; piece < PIECES; piece++) {
-    let i = vector_of(piece, thread);
-    let by_segment = dcrossing * load_part(tile, query, SEGMENT_STEP, i);
-    let dstep = dcrossing * load_part(tile, query, QUERY_AND_W, i);
-    store_dterms(head_at(tile, token, 4, 0, i), dq[0][piece]);
-    store_dterms(head_at(tile, token, 4, 1, i), by_segment);
-    store_dterms(head_at(tile, token, 4, 2, i), -dstep);
-    store_dterms(head_at(tile, token, 4, 3, i), dstep);
-    let at = head_at(tile, token, 3, QUERY, i);
-    store_dqkv(at, load_dqkv(at) + dq[0][piece] + by_segment);
+  for (var own = 0u; own < OWN; own++) {
+    let query = position_of(tile, own, thread);
+    let token = tile.start + query;
+    let slope = over_lanes(dcrossing[own], true);
+    for (var piece = 0u; piece < PIECES; piece++) {
+      if !is_inside(tile, own, thread) { continue; }
+      let i = vector_of(piece, thread);
+      let by_segment = slope * load_part(tile, query, SEGMENT_STEP, i);
+      let dstep = slope * load_part(tile, query, QUERY_AND_W, i);
+      store_dterms(head_at(tile, token, 3, 0, i), dq[own][piece]);
+      store_dterms(head_at(tile, token, 3, 1, i), by_segment);
+      store_dterms(head_at(tile, token, 3, 2, i), dstep);
+      let at = head_at(tile, token, 3, QUERY, i);
+      store_dqkv(at, load_dqkv(at) + dq[own][piece] + by_segment);
+    }
   }
 }
 
 fn by_distance(tile: Tile, thread: u32) {
-  let distance = position_of(tile, 0, thread);
   var behind: Rows;
   var ahead: Rows;
   for (var first = 0u; first < tile.length; first += STEP) {
     var weights: array<Scores, 2>;
-    for (var mine = 0u; mine < MINE; mine++) {
-      let query = other_at(first, mine, 0, thread);
-      let wraps = query < distance;
-      let weight = dbias_of(tile, query, query - distance + select(0, tile.length, wraps));
-      weights[0][0][mine] = select(weight, 0.0, wraps);
-      weights[1][0][mine] = select(0.0, weight, wraps);
+    for (var own = 0u; own < OWN; own++) {
+      let distance = position_of(tile, own, thread);
+      for (var mine = 0u; mine < MINE; mine++) {
+        let query = other_at(first, mine, 0, thread);
+        let wraps = query < distance;
+        let weight = dbias_of(tile, query, query - distance + select(0, tile.length, wraps));
+        weights[0][own][mine] = select(weight, 0.0, wraps);
+        weights[1][own][mine] = select(0.0, weight, wraps);
+      }
     }
     let block = Block(tile, vec2(QUERY_AND_V), first);
     behind = add_weighted(behind, weights[0], block, 0, 0, thread);
     ahead = add_weighted(ahead, weights[1], block, 0, 0, thread);
   }
-  if !is_inside(tile, 0, thread) { return; }
-  for (var piece = 0u; piece < PIECES; piece++) {
-    store_ddistances(head_at(tile, tile.start + distance, 2, 0, vector_of(piece, thread)), behind[0][piece]);
-    store_ddistances(head_at(tile, tile.start + distance, 2, 1, vector_of(piece, thread)), ahead[0][piece]);
+  for (var own = 0u; own < OWN; own++) {
+    if !is_inside(tile, own, thread) { continue; }
+    let token = tile.start + position_of(tile, own, thread);
+    for (var piece = 0u; piece < PIECES; piece++) {
+      store_ddistances(head_at(tile, token, 2, 0, vector_of(piece, thread)), behind[own][piece]);
+      store_ddistances(head_at(tile, token, 2, 1, vector_of(piece, thread)), ahead[own][piece]);
+    }
   }
 }
 

@@ -46,7 +46,7 @@ function matmulSearches(device: Device, precision: Precision): Search[] {
           })),
         ),
     // Splitting K keeps a GPU busy.
-    ({ matmul }) => (matmulVariant(matmul).forCpu ? [] : [1, 64, 128, 256, 512].map((busyGroups) => ({ busyGroups }))),
+    ({ matmul }) => (matmulVariant(matmul).forCpu ? [] : [1, 64, 132, 256, 512].map((busyGroups) => ({ busyGroups }))),
   ];
   return FORMS.flatMap((form) => {
     const shapes: MatmulShape[] = [...(form === 'tn' ? [] : [[32, 3072, 768] as const]), ...modelShapes(form)];
@@ -124,7 +124,9 @@ export function searchesFor(device: Device): Search[] {
       'attention',
       [raggedAttention],
       [attentionCase(tokens, heads)],
-      (subgroup ? [1, 2, 4, 8] : [1]).filter((count) => count <= lanes).map((headLanes) => ({ headLanes })),
+      (subgroup ? [1, 2, 4, 8] : [1])
+        .filter((count) => count <= lanes)
+        .flatMap((headLanes) => [1, 2, 3].map((headRows) => ({ headLanes, headRows }))),
     ),
   ];
 }

@@ -129,8 +129,11 @@ export function gcreStep(context: Context, lengths: readonly number[]) {
 export function inference(context: Context, lengths: readonly number[]) {
   return workload(context, robertaConfig(context.layers), lengths, false, (parameters, architecture, batch) => {
     const { backbone } = architecture.build(parameters);
-    parameters.prepack();
-    return { run: () => noGrad(context.device, () => backbone(batch.map((ids) => ({ ids }))).read()) };
+    const run = () => {
+      parameters.prepack();
+      return noGrad(context.device, () => backbone(batch.map((ids) => ({ ids }))).read());
+    };
+    return { run };
   });
 }
 

@@ -55,6 +55,9 @@ export const KernelChoice = MatmulChoice.extend({
   items: size,
   /** Invocations that share one token's head in attention. */
   headLanes: size,
+  /** The tokens whose heads an invocation holds, and whether the others' pass through workgroup memory. */
+  headRows: size.default(1),
+  stagesHeads: z.boolean().default(false),
   /** Invocations that share one column in a column sum. */
   columnLanes: size,
 });
@@ -73,7 +76,15 @@ export function chooseKernels(adapter: Capabilities, cpu = isCpu(adapter)): Kern
   const lanes = width ?? 64;
   const matmul = all.find(({ name, forCpu }) => cpu && forCpu && tiles[name])?.name ?? portableVariant();
   const style = cpu
-    ? { busyGroups: 1, threads: lanes, items: 64, headLanes: 1, columnLanes: 1 }
-    : { busyGroups: 132, threads: 256, items: 2, headLanes: width ? 4 : 1, columnLanes: 32 };
+    ? { busyGroups: 1, threads: lanes, items: 64, headLanes: 1, headRows: 3, stagesHeads: false, columnLanes: 1 }
+    : {
+        busyGroups: 132,
+        threads: 256,
+        items: 2,
+        headLanes: width ? 4 : 1,
+        headRows: width ? 2 : 1,
+        stagesHeads: true,
+        columnLanes: 32,
+      };
   return { matmul, tiles, products: {}, lanes, subgroup: width !== undefined, ...style };
 }

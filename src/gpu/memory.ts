@@ -3,6 +3,8 @@
 import type { Allocation, Pool } from './pool';
 
 export class Storage {
+  /** Counts the writes to it, by the host or by a kernel. */
+  version = 0;
   private held: Allocation | undefined;
   private released = false;
 

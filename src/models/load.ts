@@ -43,6 +43,7 @@ export async function loadModel(
     parameters.dispose();
     throw error;
   }
+  let batches = 0;
   return {
     parameters,
     tokenizer,
@@ -54,6 +55,8 @@ export async function loadModel(
         throw new InputError(
           `Sequence ${wrong} has ${batch[wrong].length} tokens, but must have 1 to ${architecture.maxLength}.`,
         );
+      // Packing the weights for good pays only from the second batch on.
+      if (!trainable && batches++) parameters.prepack();
       return backbone(batch.map((ids) => ({ ids: Array.from(ids) })));
     },
     async generate(prompts, options) {

@@ -59,6 +59,7 @@ export function resourcesOf(
       const other = bound[j];
       if (other && j !== i) assertApart(kernel, name, value, bindings[j].name, other, bindings[j].writes);
     }
+    if (writes) value.storage.version++;
     return resourceOf(value);
   });
 }

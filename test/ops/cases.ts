@@ -53,6 +53,7 @@ export const MATMUL_CASES = [
   // Whole panels, which get their epilogue in the last of several passes; then few enough sums to split K.
   matmulCase('nt', [37, 128, 160], { bias: true, residual: true }),
   matmulCase('nn', [37, 128, 8], { bias: true, activation: 'gelu', residual: true }),
+  matmulCase('nn', [1, 136, 256], { bias: true, activation: 'gelu' }),
   matmulCase('nt', [7, 128, 256], { bias: true, activation: 'gelu' }),
 ];
 

@@ -30,7 +30,7 @@ if (cpu.matmul === 'panel') {
 register('GPU style', gpu, OTHER_CASES, ['f32']);
 if (!extraWidth) {
   register('GPU style', gpu, MATMUL_CASES, precisions);
-  register('no subgroups', { ...gpu, subgroup: false, lanes: 64, headLanes: 1 }, OTHER_CASES, ['f32']);
+  register('no subgroups', { ...gpu, subgroup: false, lanes: 64, headLanes: 1, headRows: 1 }, OTHER_CASES, ['f32']);
 }
 
 test.run();

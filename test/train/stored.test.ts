@@ -14,6 +14,7 @@ import { jsonLines } from '../support/command';
 import { newFolder, testDevice, tinyPath, withFields } from '../support/suite';
 
 const device = await testDevice();
+const ADDED_SINCE = { headRows: 1, stagesHeads: false };
 const folderOf = (name) => join('test', 'fixtures', 'runs', name);
 const read = (...path) => JSON.parse(readFileSync(join(...path), 'utf8'));
 
@@ -40,7 +41,11 @@ test('the unfinished one goes on as it did, with its own kernels if this is its 
   };
   const { kernels } = await withFields(device, { kernels: device.kernels }, () => train(device, gcre, options));
   const same = began.adapter.name === device.name && began.adapter.driver === device.driver;
-  assert.equal(...[kernels, same ? began.kernels : device.kernels].map((choice) => JSON.parse(JSON.stringify(choice))));
+  assert.equal(
+    ...[kernels, same ? { ...began.kernels, ...ADDED_SINCE } : device.kernels].map((choice) =>
+      JSON.parse(JSON.stringify(choice)),
+    ),
+  );
   assertClose(
     jsonLines(readFileSync(join(out, 'log.jsonl'), 'utf8')).map(({ loss }) => loss),
     losses,

@@ -5,6 +5,7 @@ import type { Tensor } from '../../autograd/tensor';
 import { range } from '../../numbers';
 import { sumColumns } from '../columns';
 import { addGradient, writeGradient } from '../combine';
+import { sub } from '../core/elementwise';
 import { concat, reshape, slice } from '../core/movement';
 import { map, whole } from '../core/strided';
 import { embedding } from '../embedding';
@@ -30,7 +31,7 @@ function positionScores(layout: Layout, distances: Tensor, terms: Tensor): Tenso
   const run = (tensors: Tensors) =>
     runPass(layout, tileFor(qkv.device), {
       kernel: 'attention/relative',
-      settings: pieceSettings(layout, 1, false),
+      settings: { ...pieceSettings(layout, true), STAGES: false },
       tensors: { qkv, distances: byToken(distances), ...tensors },
       whole: { terms },
       matmuls: 1,
@@ -72,6 +73,7 @@ export function withPositions(layout: Layout, relative: RelativeTerms): { qkv: T
   // Each sequence gets its own copy of the keys, so that each copy's gradient has one owner.
   const distances = embedding({ table: keys, ids });
   const uvw = reshape(biases, [3, hidden]);
-  const bias = positionScores(layout, distances, concat([slice(uvw, 0, 1), reshape(segmentKeys, [2, hidden])]));
+  const [same, other] = [0, 1].map((row) => slice(reshape(segmentKeys, [2, hidden]), 0, row, row + 1));
+  const bias = positionScores(layout, distances, concat([slice(uvw, 0, 1), sub(other, same)]));
   return { qkv: shiftQueries(qkv, slice(uvw, 0, 0, 1)), bias };
 }

@@ -61,22 +61,27 @@ function passesOf({ m, n, k }: Problem, deepest: number) {
 
 function onPanels(problem: Problem, wide: Tile): void {
   const { device } = problem.a.matrix;
-  const { m, n, output } = problem;
+  const { m, n, k, output } = problem;
   const { c, bias, residual } = output.tensors;
   // A matmul with few columns, as LoRA's are, would be mostly padding.
-  const tile: Tile = 2 * n > wide.SUBGROUPS * wide.VECTORS * wide.LANES ? wide : { ...wide, VECTORS: 1, SUBGROUPS: 1 };
+  const tile: Tile =
+    2 * n > wide.SUBGROUPS * wide.VECTORS * wide.LANES ? { ...wide } : { ...wide, VECTORS: 1, SUBGROUPS: 1 };
+  // A single row, as in decoding, is its own panel.
+  const { matrix } = problem.a;
+  const isPanel = m === 1 && matrix.dtype === 'f32' && matrix.size === k && k % BLOCK === 0;
+  if (isPanel) tile.ROWS = 1;
   const granule = tile.SUBGROUPS * tile.VECTORS * tile.LANES;
   const groups = ceilDiv(n, granule);
   let across = Math.min(groups, ceilDiv(WIDEST_BAND, granule));
   while (groups % across) across--;
   const bands = groups / across;
   const { slices, passes } = passesOf(problem, tile.DEPTH);
-  // The kernel writes only whole tiles of f32. Any other result is joined from sums of their own.
+  // The kernel writes only whole tiles of f32. Any other result is reduced from sums of their own.
   const isPlain = output.settings.VEC === 4 && present([c, bias, residual]).every(({ dtype }) => dtype === 'f32');
-  const isDirect = isPlain && slices === 1 && n % granule === 0;
+  const isDirect = isPlain && !output.settings.ACTIVATION && slices === 1 && n % granule === 0;
 
   device.memory.scope(() => {
-    const a = panelsOf(problem.a, tile.ROWS, tile.ROWS);
+    const a = isPanel ? matrix.view([k / BLOCK, BLOCK]) : panelsOf(problem.a, tile.ROWS, tile.ROWS);
     const b = panelsOf(problem.b, tile.VECTORS * tile.LANES, granule);
     const sums = (isDirect && c) || empty(device, [slices, m, groups * granule]);
     const { shape, flops, bytes } = costOf(problem);
@@ -129,6 +134,6 @@ export const panel: MatmulVariant = {
   ]),
   longest: LONGEST_PANEL,
   // Sums of f32 are added up in the result itself, over several dispatches.
-  leavesActivation: (result) => result === 'f32',
+  leavesActivation: ({ dtype, size }) => dtype === 'f32' && size > FEW_SUMS,
   launch: onPanels,
 };

@@ -65,7 +65,7 @@ export function gemm(c: Tensor, a: Operand, b: Operand, epilogue: Epilogue = {})
     operands.filter((x) => x.kMajor === kMajor).map((x) => x.matrix);
   const depth = a.matrix.shape[a.kMajor ? 1 : 0];
   const kSpans = spansOf(device, depth, stored(false, a, b), variant.longestK?.(depth, c.dtype) ?? longest);
-  if (activation && (kSpans.length > 1 || variant.leavesActivation?.(c.dtype))) {
+  if (activation && (kSpans.length > 1 || variant.leavesActivation?.(c))) {
     // No dispatch sees a whole sum, so the activation has to follow on its own.
     const sums = gemm(preactivation ?? c.like(), a, b, { bias });
     const activate = (y: Tensor) => (slopeAt ? geluInto(y, slopeAt, activation, sums) : geluInto(y, sums, activation));

@@ -5,18 +5,23 @@ import type { Window } from './problem';
 
 type Packs = NonNullable<Window['packs']>;
 
-const packs = new WeakMap<Tensor, Packs>();
+const prepacked = new WeakMap<Tensor, { version: number; packs: Packs }>();
 
-export const packsOf = (weight: Tensor): Packs | undefined => packs.get(weight);
-
-/** The weight must not change until `invalidate`. */
 export function prepack(weight: Tensor): void {
-  if (!packs.has(weight)) packs.set(weight, new Map());
+  if (!prepacked.has(weight)) prepacked.set(weight, { version: weight.storage.version, packs: new Map() });
 }
 
+/** Frees the copies. A write to the weight's buffer does so too. */
 export function invalidate(weight: Tensor): void {
-  for (const pack of packs.get(weight)?.values() ?? []) pack.dispose();
-  packs.delete(weight);
+  for (const pack of prepacked.get(weight)?.packs.values() ?? []) pack.dispose();
+  prepacked.delete(weight);
+}
+
+export function packsOf(weight: Tensor): Packs | undefined {
+  const kept = prepacked.get(weight);
+  if (!kept || kept.version === weight.storage.version) return kept?.packs;
+  invalidate(weight);
+  return undefined;
 }
 
 /** A prepacked weight is packed only once in each `layout`, and `pack` is then told to make it last. */

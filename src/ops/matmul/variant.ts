@@ -1,6 +1,6 @@
 // A matmul variant is one WGSL file and one of these objects. ../variants.ts registers it, and nothing else names it.
 
-import type { DType } from '../../autograd/tensor';
+import type { DType, Tensor } from '../../autograd/tensor';
 import { type MatmulChoice, type Tile, type Variant, variantNamed, variants } from '../../gpu/choice';
 import type { Problem } from './problem';
 
@@ -12,7 +12,7 @@ export interface MatmulVariant extends Variant {
   /** The same for k alone, where that differs. */
   longestK?(k: number, result: DType): number;
   /** Whether it needs the activation to be a dispatch of its own. */
-  leavesActivation?(result: DType): boolean;
+  leavesActivation?(result: Tensor): boolean;
   /** Whether it can add up a bias's gradient in the same dispatch. */
   sumsColumns?: boolean;
   launch(problem: Problem, tile: Tile, choice: MatmulChoice): void;
