@@ -10,7 +10,12 @@ import { CONTESTS } from './contests.mjs';
 const PEERS = {
   'jax-js': './peers/jax.mjs',
   onnxruntime: './peers/onnx.mjs',
+  borch: './peers/borch.mjs',
   pytorch: './pytorch/engines.mjs',
+};
+const CURES = {
+  pytorch: 'Set PYTHON to one with torch and transformers.',
+  borch: 'Run: pip install --no-deps --target bench/peers/pyborch pyborch==1.14.1',
 };
 
 const numbers = (text) => text.split('x').map(Number);
@@ -50,8 +55,7 @@ for (const name of options.peers) {
   try {
     engines.push(...(await (await import(PEERS[name])).open(device, options)));
   } catch (error) {
-    const cure =
-      name === 'pytorch' ? 'Set PYTHON to one with torch and transformers.' : 'Run: npm ci --prefix bench/peers';
+    const cure = CURES[name] ?? 'Run: npm ci --prefix bench/peers';
     console.error(`${name} is left out: ${error.message.split('\n')[0]}. ${cure}`);
   }
 }

@@ -1,7 +1,19 @@
 // What compare.mjs times. A contest yields tasks: our own `result`, `run` and `dispose`, and what a peer needs to do the same.
 
 import * as bench from '#internals';
-import { cast, checkCase, diskStore, matmul, Random, scope, tensor } from '#library';
+import {
+  attention,
+  backward,
+  cast,
+  checkCase,
+  diskStore,
+  matmul,
+  packSequences,
+  Random,
+  scope,
+  tensor,
+  variable,
+} from '#library';
 
 /** f32 engines differ in the order of their sums, and f16 ones in where they round. */
 const TOLERANCES = { f32: 1e-3, f16: 3e-2 };
@@ -32,6 +44,37 @@ async function* matmuls({ device, precision, shape: given }) {
         dispose: () => [a, b].map((operand) => operand.dispose()),
       };
     }
+  }
+}
+
+/** Twelve heads of 64. The backward pass is timed with the forward one that it needs. */
+async function* attentions({ device, precision, shape: [batch, length] = [4, 512] }) {
+  const random = new Random('peers');
+  const repeats = device.cpu ? 1 : 50;
+  const shapes = [3 * 768, 768].map((width) => [batch * length, width]);
+  const values = shapes.map(([rows, width]) => random.uniform(rows * width));
+  for (const form of ['forward', 'forward and backward']) {
+    const [qkv, upstream] = scope(device, () =>
+      values.map((list, i) => cast(tensor(device, list, shapes[i]), precision)),
+    );
+    const grad = qkv.like();
+    const attend = () => attention(qkv, packSequences(device, Array(batch).fill(length)), { heads: 12 });
+    const once = () => {
+      if (form === 'forward') return attend();
+      variable(qkv, grad).hasGrad = false;
+      backward(device, attend, upstream);
+      return grad;
+    };
+    yield {
+      line: { shape: `${batch}x${length}x12x64 ${form}`, precision },
+      ...{ form, shapes, values, precision, repeats, batch, tolerance: TOLERANCES[precision] },
+      result: () => scope(device, () => cast(once(), 'f32').read()),
+      run() {
+        for (let i = 0; i < repeats; i++) scope(device, () => void once());
+        return device.synchronize();
+      },
+      dispose: () => [qkv, upstream, grad].map((one) => one.dispose()),
+    };
   }
 }
 
@@ -86,4 +129,4 @@ async function* decode(context) {
   }
 }
 
-export const CONTESTS = { matmul: matmuls, step, inference, decode };
+export const CONTESTS = { matmul: matmuls, attention: attentions, step, inference, decode };

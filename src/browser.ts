@@ -34,6 +34,7 @@ export { Parameters } from './nn/parameters';
 export { Random } from './nn/random';
 export { attention } from './ops/attention/attention';
 export { packSequences } from './ops/attention/sequences';
+export type { AttentionVariant } from './ops/attention/variant';
 export { cast, dropout, writeGradient } from './ops/combine';
 export {
   abs,
@@ -68,6 +69,9 @@ export { gelu } from './ops/gelu';
 export { hingeCosine } from './ops/hinge-cosine';
 export { layerNorm } from './ops/layernorm';
 export { matmul } from './ops/matmul/matmul';
+export type { MatmulVariant } from './ops/matmul/variant';
+export { onWorkgroups } from './ops/matmul/workgroups';
+export { registerAttention, registerMatmul, useVariant } from './ops/register';
 export { softmax } from './ops/softmax';
 export type { CortPrediction } from './tasks/cort/model';
 export type { CortRow, Opinion } from './tasks/cort/rows';

@@ -170,8 +170,10 @@ export async function open(device) {
   await start(first.encode(first.apply('Relu', [first.take('x', FLOAT, [1])]), FLOAT));
 
   async function matmul({ form, shapes, values, precision, repeats }) {
-    const [type, dataType, Values] =
-      precision === 'f16' ? [FLOAT16, 'float16', Float16Array] : [FLOAT, 'float32', Float32Array];
+    const [type, dataType, Values] = /** @type {const} */ ({
+      f16: [FLOAT16, 'float16', Float16Array],
+      f32: [FLOAT, 'float32', Float32Array],
+    })[precision];
     const graph = new Graph();
     const operands = ['a', 'b'].map((name, i) => graph.take(name, type, shapes[i]));
     // This is faster than its Gemm with transposed operands.
@@ -194,7 +196,8 @@ export async function open(device) {
     });
     const product = async () => (await session.run({ a, b }))[output];
     return {
-      result: async () => new Values((await wait((await wait(product())).getData(true))).buffer),
+      result: async () =>
+        new Values(/** @type {Float32Array} */ (await wait((await wait(product())).getData(true))).buffer),
       async run() {
         for (let i = 0; i < repeats; i++) (await wait(product())).dispose();
         await wait(gpu.queue.onSubmittedWorkDone());

@@ -32,18 +32,36 @@ def padded(batch, padding, side="right"):
     return ids, ids != padding
 
 
-def matmul(task):
-    a, b = (
+def operands(task):
+    return (
         torch.from_numpy(np.fromfile(SCRATCH / f"operand{i}", np.float32)).view(shape).to(DEVICE, dtype_of(task))
         for i, shape in enumerate(task["shapes"])
     )
-    a, b = (x.T if letter == "t" else x for x, letter in zip((a, b), task["form"], strict=True))
 
+
+def repeated(task, once):
     def run():
         for _ in range(task["repeats"]):
-            a @ b
+            once()
 
-    return lambda: a @ b, run
+    return once, run
+
+
+def matmul(task):
+    a, b = (x.T if letter == "t" else x for x, letter in zip(operands(task), task["form"], strict=True))
+    return repeated(task, lambda: a @ b)
+
+
+def attention(task):
+    qkv, upstream = operands(task)
+    qkv.requires_grad_(task["form"] != "forward")
+
+    def once():
+        q, k, v = qkv.view(task["batch"], -1, 3, 12, 64).permute(2, 0, 3, 1, 4)
+        y = F.scaled_dot_product_attention(q, k, v).transpose(1, 2).reshape(upstream.shape)
+        return torch.autograd.grad(y, qkv, upstream)[0] if qkv.requires_grad else y
+
+    return repeated(task, once)
 
 
 class Cort(torch.nn.Module):
@@ -132,7 +150,7 @@ class Entrant:
         if CUDA:
             torch.cuda.empty_cache()
             torch.cuda.reset_peak_memory_stats()
-        contests = {contest.__name__: contest for contest in (matmul, step, inference, decode)}
+        contests = {contest.__name__: contest for contest in (matmul, attention, step, inference, decode)}
         self.compute, self.work = contests[task["contest"]](task)
 
     def result(self, _):

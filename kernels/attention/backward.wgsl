@@ -40,26 +40,28 @@ fn run(group: u32, thread: u32) {
   var dvalues: Rows;
   let start = select(0, tile.first, CAUSAL && OWNS_KEYS);
   let end = select(tile.length, tile.end, CAUSAL && !OWNS_KEYS);
-  for (var first = start; first < end; first += STEP) {
-    let step = (first - start) % BLOCK;
-    let block = Block(tile, OTHER_PARTS, first - step);
-    if step == 0 { stage(block, thread); }
-    var dscores = dots(first_own, block, 0, step, thread);
-    var weights = dots(second_own, block, 1, step, thread);
-    for (var mine = 0u; mine < MINE; mine++) {
-      let other = other_at(first, mine, 0, thread);
-      let walked = saved_query(tile, other, load_stats(stats_at(tile, other) + 2));
-      for (var own = 0u; own < OWN; own++) {
-        let at = vec2(tile.first + (own * THREADS + thread) / HEAD_LANES, other);
-        var query = queries[own];
-        if OWNS_KEYS { query = walked; }
-        let pair = pair_of(tile, query, select(at, at.yx, OWNS_KEYS), vec2(dscores[own][mine], weights[own][mine]), !OWNS_KEYS);
-        dscores[own][mine] = pair.dscore;
-        weights[own][mine] = pair.weight;
+  for (var at = start; at < end; at += BLOCK) {
+    let block = Block(tile, OTHER_PARTS, at);
+    stage(block, thread);
+    for (var step = 0u; step < BLOCK && (BLOCK == STEP || at + step < end); step += STEP) {
+      let first = at + step;
+      var dscores = dots(first_own, block, 0, step, thread);
+      var weights = dots(second_own, block, 1, step, thread);
+      for (var mine = 0u; mine < MINE; mine++) {
+        let other = other_at(first, mine, 0, thread);
+        let walked = saved_query(tile, other, load_stats(stats_at(tile, other) + 2));
+        for (var own = 0u; own < OWN; own++) {
+          let positions = vec2(tile.first + (own * THREADS + thread) / HEAD_LANES, other);
+          var query = queries[own];
+          if OWNS_KEYS { query = walked; }
+          let pair = pair_of(tile, query, select(positions, positions.yx, OWNS_KEYS), vec2(dscores[own][mine], weights[own][mine]), !OWNS_KEYS);
+          dscores[own][mine] = pair.dscore;
+          weights[own][mine] = pair.weight;
+        }
       }
+      dfirst = add_weighted(dfirst, dscores, block, 0, step, thread);
+      if OWNS_KEYS { dvalues = add_weighted(dvalues, weights, block, 1, step, thread); }
     }
-    dfirst = add_weighted(dfirst, dscores, block, 0, step, thread);
-    if OWNS_KEYS { dvalues = add_weighted(dvalues, weights, block, 1, step, thread); }
   }
 
   for (var own = 0u; own < OWN; own++) {

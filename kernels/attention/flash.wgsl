@@ -5,6 +5,7 @@
 // read it in strips as wide as a fragment, and write the f16 weights over the start of each strip.
 
 #include "common/matrices"
+#include "common/chunks"
 #include "attention/tile"
 #include "attention/softmax"
 #include "common/entry"

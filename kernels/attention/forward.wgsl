@@ -19,30 +19,32 @@ fn run(group: u32, thread: u32) {
   var sum: array<f32, OWN>;
   for (var own = 0u; own < OWN; own++) { row_max[own] = MASKED; }
 
-  for (var first = 0u; first < end; first += STEP) {
-    let step = first % BLOCK;
-    let block = Block(tile, vec2(KEY, VALUE), first - step);
-    if step == 0 { stage(block, thread); }
-    var weights = dots(queries, block, 0, step, thread);
-    for (var own = 0u; own < OWN; own++) {
-      let query = position_of(tile, own, thread);
-      var new_max = row_max[own];
-      for (var mine = 0u; mine < MINE; mine++) {
-        weights[own][mine] = score_of(tile, query, other_at(first, mine, 0, thread), weights[own][mine]);
-        new_max = max(new_max, weights[own][mine]);
+  for (var at = 0u; at < end; at += BLOCK) {
+    let block = Block(tile, vec2(KEY, VALUE), at);
+    stage(block, thread);
+    for (var step = 0u; step < BLOCK && (BLOCK == STEP || at + step < end); step += STEP) {
+      let first = at + step;
+      var weights = dots(queries, block, 0, step, thread);
+      for (var own = 0u; own < OWN; own++) {
+        let query = position_of(tile, own, thread);
+        var new_max = row_max[own];
+        for (var mine = 0u; mine < MINE; mine++) {
+          weights[own][mine] = score_of(tile, query, other_at(first, mine, 0, thread), weights[own][mine]);
+          new_max = max(new_max, weights[own][mine]);
+        }
+        new_max = over_lanes(new_max, false);
+        let rescale = exp(row_max[own] - new_max);
+        row_max[own] = new_max;
+        sum[own] *= rescale;
+        for (var i = 0u; i < PIECES; i++) { mixed[own][i] *= rescale; }
+        for (var mine = 0u; mine < MINE; mine++) {
+          let weight = exp(weights[own][mine] - new_max);
+          sum[own] += weight;
+          weights[own][mine] = weight * kept(dropout_key_of(tile, query), other_at(first, mine, 0, thread));
+        }
       }
-      new_max = over_lanes(new_max, false);
-      let rescale = exp(row_max[own] - new_max);
-      row_max[own] = new_max;
-      sum[own] *= rescale;
-      for (var i = 0u; i < PIECES; i++) { mixed[own][i] *= rescale; }
-      for (var mine = 0u; mine < MINE; mine++) {
-        let weight = exp(weights[own][mine] - new_max);
-        sum[own] += weight;
-        weights[own][mine] = weight * kept(dropout_key_of(tile, query), other_at(first, mine, 0, thread));
-      }
+      mixed = add_weighted(mixed, weights, block, 1, step, thread);
     }
-    mixed = add_weighted(mixed, weights, block, 1, step, thread);
   }
 
   for (var own = 0u; own < OWN; own++) {

@@ -14,8 +14,8 @@ diagnostic(off, chromium.subgroup_matrix_uniformity);
 
 fn run(group: u32, thread: u32) {
 #if tensor
-  let a = subgroup_matrix_left<f16, {{FRAGMENT_K}}, {{FRAGMENT_M}}>(f16(y[0]));
-  let b = subgroup_matrix_right<f16, {{FRAGMENT_N}}, {{FRAGMENT_K}}>(f16(y[1]));
+  let a = subgroup_matrix_left<{{OPERAND}}, {{FRAGMENT_K}}, {{FRAGMENT_M}}>({{OPERAND}}(y[0]));
+  let b = subgroup_matrix_right<{{OPERAND}}, {{FRAGMENT_N}}, {{FRAGMENT_K}}>({{OPERAND}}(y[1]));
 #else
   let a = y[thread];
 #end

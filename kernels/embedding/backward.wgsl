@@ -6,7 +6,7 @@
 #include "reduce/column-sums"
 
 @tensor dy;
-// The rows, sorted by id. From `first_run` on, for each id: the id, and where its rows start and end.
+// The rows, grouped by id. From `first_run` on, for each id: the id, and where its rows start and end.
 @bind var<storage> members: array<u32>;
 @param first_run: u32;
 @tensor(read_write) dtable;

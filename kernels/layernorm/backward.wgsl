@@ -15,6 +15,15 @@
 @param first: u32;
 @param column_groups: u32;
 
+var<private> g: Held;
+var<private> normalised: Held;
+
+fn hold(row: u32, item: u32, thread: u32) {
+  let column = column_of(item, thread);
+  g[slot_of(item)] = select(Vec(), load_dy(row * WIDTH + column) * weight[column], is_inside(item, thread));
+  normalised[slot_of(item)] = (load_joined(row * WIDTH + column) - stats[row].x) * stats[row].y;
+}
+
 fn run(group: u32, thread: u32) {
   if has_sums && group < p.column_groups {
     sum_gradients(group, thread);
@@ -23,24 +32,21 @@ fn run(group: u32, thread: u32) {
   let row = group - p.column_groups;
   let base = row * WIDTH;
   let rstd = stats[row].y;
-  var g: array<Vec, ITEMS>;
-  var normalised: array<Vec, ITEMS>;
   var g_sums = Vec();
   var products = Vec();
   for (var i = 0u; i < ITEMS; i++) {
-    let column = column_of(i, thread);
-    g[i] = select(Vec(), load_dy(base + column) * weight[column], is_inside(i, thread));
-    normalised[i] = (load_joined(base + column) - stats[row].x) * rstd;
-    g_sums += g[i];
-    products = fma(g[i], normalised[i], products);
+    hold(row, i, thread);
+    g_sums += g[slot_of(i)];
+    products = fma(g[slot_of(i)], normalised[slot_of(i)], products);
   }
   let mean_g = row_sum(total(g_sums), thread) / (WIDTH * VEC);
   let mean_product = row_sum(total(products), thread) / (WIDTH * VEC);
 
   for (var i = 0u; i < ITEMS; i++) {
     if !is_inside(i, thread) { continue; }
+    if !IS_HELD { hold(row, i, thread); }
     let at = base + column_of(i, thread);
-    let ds = rstd * (g[i] - mean_g - normalised[i] * mean_product);
+    let ds = rstd * (g[slot_of(i)] - mean_g - normalised[slot_of(i)] * mean_product);
     if has_dx {
       var value = ds;
       if p.dropout_threshold != 0u { value *= keep(elements(p.first * WIDTH + at)); }

@@ -19,36 +19,43 @@
 @tensor(read_write) joined;
 @bind var<storage, read_write> stats: array<vec2f>;
 
-fn with_residual(at: u32, value: Vec) -> Vec {
-  if !has_residual { return value; }
-  if p.dropout_threshold == 0u { return value + load_residual(at); }
-  return fma(value, keep(elements(p.first * p.width + at)), load_residual(at));
+var<private> held: Held;
+
+fn input_at(at: u32) -> Vec {
+  if !has_residual { return load_x(at); }
+  if p.dropout_threshold == 0u { return load_x(at) + load_residual(at); }
+  return fma(load_x(at), keep(elements(p.first * WIDTH + at)), load_residual(at));
+}
+
+// s, after the first pass.
+fn again(base: u32, item: u32, thread: u32) -> Vec {
+  if IS_HELD { return held[slot_of(item)]; }
+  return input_at(base + column_of(item, thread));
 }
 
 fn run(row: u32, thread: u32) {
   let base = row * WIDTH;
-  let anchor = largest(with_residual(base, load_x(base)));
-  var s: array<Vec, ITEMS>;
+  let anchor = largest(input_at(base));
   var sums = Vec();
   for (var i = 0u; i < ITEMS; i++) {
-    let at = base + column_of(i, thread);
-    s[i] = with_residual(at, load_x(at));
-    sums += select(Vec(), s[i] - anchor, is_inside(i, thread));
+    held[slot_of(i)] = input_at(base + column_of(i, thread));
+    sums += select(Vec(), held[slot_of(i)] - anchor, is_inside(i, thread));
   }
   let mean = anchor + row_sum(total(sums), thread) / (WIDTH * VEC);
 
   var squares = Vec();
   for (var i = 0u; i < ITEMS; i++) {
-    let centred = select(Vec(), s[i] - mean, is_inside(i, thread));
+    let centred = select(Vec(), again(base, i, thread) - mean, is_inside(i, thread));
     squares = fma(centred, centred, squares);
   }
   let rstd = inverseSqrt(row_sum(total(squares), thread) / (WIDTH * VEC) + p.eps);
 
   for (var i = 0u; i < ITEMS; i++) {
     let column = column_of(i, thread);
-    let value = fma((s[i] - mean) * rstd, weight[column], bias[column]);
+    let s = again(base, i, thread);
+    let value = fma((s - mean) * rstd, weight[column], bias[column]);
     if !is_inside(i, thread) { continue; }
-    store_joined(base + column, s[i]);
+    store_joined(base + column, s);
     store_y(base + column, value);
     store_half(base + column, nearest_half(value));
   }

@@ -3,6 +3,10 @@
 #include "common/rowwise"
 
 const ITEMS = (WIDTH + THREADS - 1) / THREADS;
+// A row too wide for that is read again for each pass over it.
+const IS_HELD = ITEMS <= 16;
+alias Held = array<Vec, select(1, ITEMS, IS_HELD)>;
+fn slot_of(item: u32) -> u32 { return select(0, item, IS_HELD); }
 
 fn is_inside(item: u32, thread: u32) -> bool { return WIDTH % THREADS == 0 || item * THREADS + thread < WIDTH; }
 

@@ -1,12 +1,12 @@
 // Brings a tile's operands through workgroup memory, in panels of TILE_K values of k, and as they are stored. The next panel is
 // fetched into registers while the current one is multiplied.
 //
-// Panels move in chunks of 16 bytes, which hold CHUNK values. The kernel defines `load_chunk`, and PADDED_LINES: a spare chunk
-// after that many lines keeps its reads in different banks.
+// Panels move in chunks. The kernel defines PADDED_LINES: a spare chunk after that many lines keeps its reads in different banks.
 //
 // Only the last panel can be ragged, so it goes first, and the main loop checks no bounds. Rows of A and columns of B past the
 // edge repeat the last ones, and their sums are dropped.
 
+#include "common/chunks"
 #include "matmul/operands"
 #include "matmul/tile"
 
@@ -24,6 +24,15 @@ var<private> fetched: array<vec4u, SLOTS.x + SLOTS.y>;
 // Where each slot's chunk is in the first panel, and how many values it has.
 var<private> first_at: array<u32, SLOTS.x + SLOTS.y>;
 var<private> first_count: array<i32, SLOTS.x + SLOTS.y>;
+
+// Only the first `count` values are read, and the rest are 0.
+fn load_chunk(operand: u32, at: u32, count: i32) -> vec4u {
+  if VALUES[operand] < 8 {
+    return chunk_of(load_quad(operand, at, count), load_quad(operand, at + 4 / VALUES[operand], min(count, CHUNK) - 4));
+  }
+  if count > 0 { return load_element(operand, at); }
+  return vec4u();
+}
 
 fn panel_at(operand: u32, line: u32, chunk: u32) -> u32 {
   return operand * PANEL.x + line * CHUNKS[operand] + line / PADDED_LINES + chunk;

@@ -1,4 +1,4 @@
-// C = A B on tensor cores: f16 operands, f32 sums. An f32 operand is rounded as it is fetched.
+// C = A B on subgroup matrices, with f32 sums. An operand of another type than theirs is converted as it is fetched.
 //
 // A workgroup has SUBGROUPS_M x SUBGROUPS_N subgroups, each of which holds FRAGMENTS_M x FRAGMENTS_N matrices of sums. Matrices
 // are loaded only from the panels, since a load that is out of range moves silently.
@@ -18,14 +18,6 @@ const QUADS = TILE_N / 4;
 const PITCH = QUADS + 1;
 const SCRATCH = PASS_ROWS * PITCH;
 const PASS_QUADS = (PASS_ROWS * QUADS + THREADS - 1) / THREADS; // for an invocation
-
-fn load_chunk(operand: u32, at: u32, count: i32) -> vec4u {
-  if VALUES[operand] < CHUNK {
-    return chunk_of(load_quad(operand, at, count), load_quad(operand, at + 4 / VALUES[operand], count - 4));
-  }
-  if count > 0 { return load_element(operand, at); }
-  return vec4u();
-}
 
 // `outer` is a row of A or a column of B.
 fn fragment_at(operand: u32, outer: u32, k: u32) -> u32 {

@@ -8,12 +8,8 @@
 
 const DOWN = TILE_M / 4 / QUADS_M;
 const ACROSS = TILE_N / 4 / QUADS_N;
-const CHUNK = 4;
 const PADDED_LINES = 4;
 const SCRATCH = 0;
-
-fn load_chunk(operand: u32, at: u32, count: i32) -> vec4u { return bitcast<vec4u>(load_quad(operand, at, count)); }
-fn values_of(chunk: vec4u) -> mat2x4f { return mat2x4f(bitcast<vec4f>(chunk), vec4f()); }
 
 // [k][row of A, or column of B], for one quad of each.
 fn block_of(operand: u32, base: u32, outer: u32, k: u32) -> mat4x4f {

@@ -2,11 +2,14 @@
 
 import { check, FUNCTION, listOf, optional, rule } from '../arguments';
 import { DEVICE, type Device } from '../gpu/device';
+import { within } from '../gpu/profiler';
 import { bytesOf, FLOATS, formatShape, TENSOR, Tensor, tensor } from './tensor';
 
 interface Entry {
   output: Tensor;
   propagate: (upstream: Tensor) => void;
+  /** For the profiler. */
+  layer: number | undefined;
 }
 
 const INPUTS = listOf(optional(TENSOR));
@@ -45,7 +48,7 @@ export function record(output: Tensor, inputs: (Tensor | undefined)[], propagate
     for (const input of inputs) if (input) ownerOf(input).uses++;
     output.tracked = true;
     output.uses = 0;
-    tapes.get(output.device)?.push({ output, propagate });
+    tapes.get(output.device)?.push({ output, propagate, layer: output.device.profiler?.section.layer });
   }
   return output;
 }
@@ -94,6 +97,29 @@ function seed(result: Tensor, upstream: Tensor): void {
     .copyBufferToBuffer(from.handle, upstream.offset, to.handle, offset, result.bytes);
 }
 
+/** Runs `forward` on a tape of its own. If the result came from a variable, `propagate` takes its gradient back along that tape. */
+export function taped(device: Device, forward: () => Tensor): { result: Tensor; propagate?: Entry['propagate'] } {
+  const tape: Entry[] = [];
+  const result = withTape(device, tape, forward);
+  if (!(result instanceof Tensor && tape.some(({ output }) => output === ownerOf(result)))) return { result };
+  const unwind = () => {
+    for (const { output, propagate, layer } of tape.reverse()) {
+      const { grad } = output;
+      if (grad) within(device, { phase: 'backward', layer }, () => device.memory.scope(() => propagate(grad)));
+      if (output !== result) grad?.dispose();
+      Object.assign(output, { grad: undefined, hasGrad: false, tracked: false });
+    }
+  };
+  return {
+    result,
+    propagate(upstream) {
+      ownerOf(result).uses++;
+      seed(result, upstream);
+      withTape(device, undefined, unwind);
+    },
+  };
+}
+
 /**
  * Runs `forward`, and adds the gradient of its result to every variable that it used. `upstream` is the gradient of
  * that result, by default 1. Returns the result; everything else that `forward` made is freed.
@@ -103,24 +129,15 @@ export function backward(device: Device, forward: () => Tensor, upstream?: Tenso
   check('backward', 'the forward pass', forward, SYNCHRONOUS);
   check('backward', 'the upstream gradient', upstream, optional(FLOATS));
   return noGrad(device, () => {
-    const tape: Entry[] = [];
-    const result = withTape(device, tape, forward);
+    const { result, propagate } = taped(device, forward);
     check('backward', 'the result', result, FLOATS);
-    if (!tape.some(({ output }) => output === ownerOf(result)))
-      throw new Error('backward: the result was not computed from a variable');
+    if (!propagate) throw new Error('backward: the result was not computed from a variable');
     if (result.size !== (upstream?.size ?? 1)) {
       throw new RangeError(
         `backward: the result ${formatShape(result.shape)} needs an upstream gradient of that shape`,
       );
     }
-    ownerOf(result).uses++;
-    seed(result, upstream?.view(result.shape) ?? tensor(device, [1], result.shape, result.dtype));
-    for (const { output, propagate } of tape.reverse()) {
-      const { grad } = output;
-      if (grad) device.memory.scope(() => propagate(grad));
-      if (output !== result) grad?.dispose();
-      Object.assign(output, { grad: undefined, hasGrad: false, tracked: false });
-    }
+    propagate(upstream?.view(result.shape) ?? tensor(device, [1], result.shape, result.dtype));
     return result;
   });
 }

@@ -84,16 +84,13 @@ export class Tensor {
     if (values.length !== this.size) {
       throw new RangeError(`write: ${values.length} values do not fill ${formatShape(this.shape)}`);
     }
-    this.storage.version++;
-    this.device.stream.write(this.storage.allocation, this.offset, encode(values, this.dtype));
+    this.device.write(this, encode(values, this.dtype));
     return this;
   }
 
   clear(): this {
     this.assertWholeWords('clear');
-    const { allocation } = this.storage;
-    this.storage.version++;
-    this.device.stream.commands(allocation).clearBuffer(allocation.handle, this.offset, roundUp(this.bytes, 4));
+    this.device.write(this);
     return this;
   }
 

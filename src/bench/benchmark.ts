@@ -1,9 +1,10 @@
 // What `bench` runs, and the report that it makes.
 
 import { InputError } from '../errors';
-import { variantNamed, variants } from '../gpu/choice';
+import { variants } from '../gpu/choice';
 import type { Device, Precision } from '../gpu/device';
 import type { Sample } from '../gpu/profiler';
+import { useVariant, variantNames } from '../ops/register';
 import type { Ceilings } from './ceilings';
 import type { Timing } from './measure';
 
@@ -41,8 +42,8 @@ export interface Benchmark {
   shapes(device: Device): (readonly number[])[];
   /** How many of those come first because the models use them. By default 1. */
   modelShapes?: number;
-  /** Whether it runs a matmul, and so takes a variant. */
-  multiplies?: boolean;
+  /** The ops in it that have variants. */
+  varies?: ('matmul' | 'attention')[];
   /** The number of elements in the largest tensor. */
   elements(shape: readonly number[]): number;
   run(context: Context, shape: readonly number[]): Promise<Measured[]>;
@@ -84,32 +85,30 @@ export function matchBenchmarks(
   wanted: string,
   { shape, variant, layers }: { shape?: readonly number[]; variant?: string; layers?: number },
 ) {
+  if (variant && !variantNames().includes(variant))
+    throw new InputError(`There is no variant "${variant}". There are ${variantNames().join(', ')}.`);
   const group = groups.get(wanted.toLowerCase());
   const filter = group ? '' : wanted.toLowerCase();
   const benchmarks = selectBenchmarks(group ?? [...groups.values()].flat(), filter, shape);
-  if (variant && !benchmarks.some(({ multiplies }) => multiplies))
-    throw new InputError(`--variant chooses matmul's kernel, which "${wanted}" does not use. Leave it out.`);
+  const op = variant && (variants.has(variant) ? 'matmul' : 'attention');
+  if (op && !benchmarks.some(({ varies }) => varies?.includes(op)))
+    throw new InputError(`--variant chooses ${op}'s kernel, which "${wanted}" does not use. Leave it out.`);
   if (layers && !benchmarks.some((benchmark) => groups.get('models')?.includes(benchmark)))
     throw new InputError(`--layers shortens whole models, and "${wanted}" is none. Leave it out.`);
   return { filter, benchmarks };
 }
 
-/** Makes every matmul take `variant`, if there is one. Returns the precision to run in. */
-export function useVariant(device: Device, variant?: string, precision: Precision | 'auto' = 'auto'): Precision {
-  if (variant && !device.kernels.tiles[variant])
-    throw new InputError(`The ${variant} variant is not available on ${device.name}.`);
-  if (variant && variantNamed(variant).tensorCores && precision === 'f32')
+/** Makes the device use `variant`, if there is one. Returns the precision to run in. */
+export function precisionWith(device: Device, variant?: string, precision: Precision | 'auto' = 'auto'): Precision {
+  if (variant) useVariant(device, variant);
+  if (variant && variants.get(variant)?.matrices === 'f16' && precision === 'f32')
     throw new InputError(`The ${variant} variant takes f16. Leave out --precision f32.`);
-  if (variant) {
-    const matmuls = Object.entries(device.kernels.products).filter(([, { matmul }]) => matmul === variant);
-    device.kernels = { ...device.kernels, matmul: variant, products: Object.fromEntries(matmuls) };
-  }
   return device.resolve(precision);
 }
 
 export function resultOf(measured: Measured, precision: Precision, ceilings: Ceilings): Result {
   const { name, shape, variant, ...figures } = measured;
-  const compute = (variants.get(variant)?.tensorCores && ceilings.tensorGflops) || ceilings.gflops;
+  const compute = (variants.get(variant)?.matrices && ceilings.tensorGflops) || ceilings.gflops;
   const shares = { computeShare: figures.gflops / compute, copyShare: figures.gbps / ceilings.gbps };
   return { name, shape, precision, variant, ...figures, ...shares };
 }

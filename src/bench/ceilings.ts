@@ -34,11 +34,11 @@ function multiplyAdds(y: Tensor, settings: Settings, flopsPerStep: number): Prom
   return peak(device, 'gflops', () => launch(device, 'bench/ceiling', groups, options));
 }
 
-function matrixMultiplyAdds(y: Tensor, tile: Tile): Promise<number> {
+function matrixMultiplyAdds(y: Tensor, tile: Tile, OPERAND: string): Promise<number> {
   // Dawn wants a workgroup with matrices to hold a whole number of the widest subgroups, whatever size is pinned.
   const THREADS = Math.max(tile.LANES, y.device.adapter.info.subgroupMaxSize ?? 0);
   const flopsPerStep = 2 * tile.FRAGMENT_M * tile.FRAGMENT_N * tile.FRAGMENT_K * (THREADS / tile.LANES);
-  return multiplyAdds(y, { ...tile, THREADS }, flopsPerStep);
+  return multiplyAdds(y, { ...tile, THREADS, OPERAND }, flopsPerStep);
 }
 
 export async function measureCeilings(device: Device): Promise<Ceilings> {
@@ -55,9 +55,10 @@ export async function measureCeilings(device: Device): Promise<Ceilings> {
     const copied = (2 * x.bytes) / (await fastestWallMs(device, copy)) / 1e6;
     const gbps = Math.max(copied, await peak(device, 'gbps', () => combineInto(y, x)));
     const gflops = await multiplyAdds(y, { THREADS: 256 }, 2 * 256);
-    const tile = variantNamed(matmul).tensorCores && tiles[matmul];
+    const { matrices } = variantNamed(matmul);
+    const tile = matrices && tiles[matmul];
     if (!tile) return { gflops, gbps };
-    return { gflops, tensorGflops: await matrixMultiplyAdds(y, tile), gbps };
+    return { gflops, tensorGflops: await matrixMultiplyAdds(y, tile, matrices), gbps };
   } finally {
     x.dispose();
     y.dispose();

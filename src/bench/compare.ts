@@ -7,6 +7,7 @@ const Earlier = z.object({
   name: z.string(),
   shape: z.string(),
   precision: z.string(),
+  variant: z.string().optional(),
   ms: z.number().positive(),
   spread: z.number().min(0).default(0),
 });
@@ -27,9 +28,10 @@ const LEAST_NOISE = 0.15;
 
 /** Undefined if the report has no such result. A change counts only if every new run is beyond the noise. */
 export function compareResult({ results }: EarlierReport, now: Result): Comparison | undefined {
-  const old = results.find(
+  const alike = results.filter(
     ({ name, shape, precision }) => name === now.name && shape === now.shape && precision === now.precision,
   );
+  const old = alike.find(({ variant }) => variant === now.variant) ?? alike[0];
   if (!old) return undefined;
   const noise = Math.max(LEAST_NOISE, old.spread + now.spread);
   const verdict = now.minMs > old.ms * (1 + noise) ? 'slower' : now.maxMs * (1 + noise) < old.ms ? 'faster' : 'same';

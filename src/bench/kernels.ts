@@ -2,6 +2,7 @@
 
 import type { Device } from '../gpu/device';
 import { product } from '../numbers';
+import { attentionVariant } from '../ops/attention/variant';
 import { MAX_TAGS } from '../ops/crf';
 import { choiceFor } from '../ops/matmul/gemm';
 import { FORMS, type Form } from '../ops/matmul/matmul';
@@ -13,7 +14,15 @@ import { elementwiseCase, reductionCase } from './cases/core';
 import { crfCase, viterbiCase } from './cases/crf';
 import { addCase, DROPOUT, geluCase, type Size } from './cases/elementwise';
 import { type MatmulShape, matmulCase, modelShapes } from './cases/matmul';
-import { argmaxCase, crossEntropyCase, embeddingCase, hingeCosineCase, layerNormCase, softmaxCase } from './cases/rows';
+import {
+  argmaxCase,
+  biasGradientCase,
+  crossEntropyCase,
+  embeddingCase,
+  hingeCosineCase,
+  layerNormCase,
+  softmaxCase,
+} from './cases/rows';
 import { benchCase, launchesOf } from './measure';
 
 interface Options<Shape> {
@@ -23,6 +32,7 @@ interface Options<Shape> {
   forwardOnly?: boolean;
   modelShapes?: number;
   elements?(shape: Shape): number;
+  varies?: Benchmark['varies'];
   variant?(context: Context, shape: Shape): string;
 }
 
@@ -40,12 +50,13 @@ function kernelBenchmark<Shape extends readonly number[]>(name: string, options:
     const passes = await launchesOf(context.device, { ...make(shape), forwardOnly }, context.precision);
     return passes.map((samples, i) => ({ name: names[i], variant: variant(context, shape), samples }));
   };
-  return { names, axes, shapes, modelShapes, multiplies: Boolean(options.variant), elements, run, launches };
+  return { names, axes, shapes, modelShapes, varies: options.varies, elements, run, launches };
 }
 
 function matmuls(name: string, form: Form, options: Omit<Options<MatmulShape>, 'axes'>) {
   return kernelBenchmark(name, {
     axes: 'MxNxK',
+    varies: ['matmul'],
     elements: ([m, n, k]) => Math.max(m * n, m * k, n * k),
     variant: ({ device, precision }, [m, n]) => choiceFor(device, form, precision, m, n).matmul,
     ...options,
@@ -64,10 +75,14 @@ type Attention = readonly [batch: number, length: number, heads: number, size: n
 function attentions(name: string, make: (shape: Attention) => Case, model: Attention, forwardOnly = false) {
   return kernelBenchmark(name, {
     axes: 'BATCHxLENGTHxHEADSxSIZE',
+    varies: forwardOnly ? [] : ['attention'],
     shapes: ({ cpu }): Attention[] => [model, [3, 65, 5, 24], [cpu ? 1 : 16, 512, 12, 64]],
     elements: (shape) => (shape[3] > 512 ? Number.POSITIVE_INFINITY : 3 * product(shape)),
     make,
     forwardOnly,
+    variant: forwardOnly
+      ? undefined
+      : ({ device, precision }, shape) => attentionVariant({ device, dtype: precision, headSize: shape[3] }).name,
   });
 }
 
@@ -147,6 +162,7 @@ export const KERNEL_BENCHMARKS: Benchmark[] = [
   rows('silu', (shape) => elementwiseCase('silu', shape), [[1100, 3072]]),
   rows('sum-rows', (shape) => reductionCase('sum', shape, 1), [[1100, 768]]),
   rows('sum-columns', (shape) => reductionCase('sum', shape, 0), [[1100, 768]]),
+  rows('bias-gradient', biasGradientCase, [[1100, 3072]], true),
   rows('argmax', argmaxCase, [[32, 50_257]], true),
   rows('adamw', adamwCase, [[3072, 768]], true),
   chains('crf', crfCase),

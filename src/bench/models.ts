@@ -86,7 +86,7 @@ export function modelBenchmarks(check: (context: Context, family: string) => Pro
       axes: 'BATCHxLENGTH',
       shapes: () => shapes,
       modelShapes: shapes.length,
-      multiplies: true,
+      varies: ['matmul', 'attention'],
       elements: (shape) => 3072 * product(shape),
       async run(context, shape) {
         await check(context, family);

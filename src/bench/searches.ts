@@ -28,10 +28,10 @@ export interface Search {
 
 function matmulSearches(device: Device, precision: Precision): Search[] {
   const { matmul: usual } = device.kernels;
-  const suits = ({ name, forCpu, tensorCores }: Variant) =>
+  const suits = ({ name, forCpu, matrices }: Variant) =>
     device.kernels.tiles[name] &&
     (!forCpu || isCpu(device.adapter)) &&
-    (!tensorCores || (name === usual && precision === 'f16'));
+    (!matrices || (name === usual && precision === matrices));
   const names = [...variants.values()].filter(suits).map(({ name }) => name);
   const stages: Search['stages'] = [
     () => names.map((matmul) => ({ matmul })),
@@ -40,7 +40,7 @@ function matmulSearches(device: Device, precision: Precision): Search[] {
       names
         .filter((matmul) => matmul === leader || matmul === usual)
         .flatMap((matmul) =>
-          matmulVariant(matmul).tuning.map((tile) => ({
+          (matmulVariant(matmul).tuning ?? []).map((tile) => ({
             matmul,
             tiles: { ...tiles, [matmul]: { ...tiles[matmul], ...tile } },
           })),

@@ -3,6 +3,7 @@
 import type { Device, Step, StepRunner } from '../gpu/device';
 import { profile, type Sample, total } from '../gpu/profiler';
 import { groupBy, sum } from '../numbers';
+import { benchArguments } from './leads';
 
 export interface TimedStep {
   tokens: number;
@@ -64,14 +65,21 @@ export class StepProfile {
 const meanOf = (steps: TimedStep[], figure: (step: TimedStep) => number) => sum(steps.map(figure)) / steps.length;
 
 /** Calls and times are means per profiled step. */
-function grouped(steps: TimedStep[], keyOf: (sample: Sample) => { kernel: string; shape?: string }) {
+function grouped(steps: TimedStep[], keyOf: (sample: Sample) => { kernel: string; shape?: string; op?: string }) {
   const samples = steps.flatMap((step) => step.samples);
   const groups = groupBy(samples, (sample) => JSON.stringify(keyOf(sample)));
   const all = total(samples, 'ms');
   const lines = groups.map((own) => {
     const ms = total(own, 'ms');
     const rates = { gflops: total(own, 'flops') / ms / 1e6, gbps: total(own, 'bytes') / ms / 1e6 };
-    return { ...keyOf(own[0]), calls: own.length / steps.length, ms: ms / steps.length, share: ms / all, ...rates };
+    return {
+      ...keyOf(own[0]),
+      bench: benchArguments(own.reduce((a, b) => (b.ms > a.ms ? b : a))),
+      calls: own.length / steps.length,
+      ms: ms / steps.length,
+      share: ms / all,
+      ...rates,
+    };
   });
   return lines.sort((a, b) => b.ms - a.ms);
 }
@@ -91,8 +99,19 @@ export function summarise({ profiled, unprofiled }: StepProfile) {
     },
     unprofiled: unprofiled.length ? means(unprofiled) : undefined,
     kernels: grouped(profiled, ({ kernel }) => ({ kernel })),
-    shapes: grouped(profiled, ({ kernel, shape }) => ({ kernel, shape })),
+    shapes: grouped(profiled, ({ kernel, shape, op }) => ({ kernel, shape, op: op?.name })),
   };
+}
+
+/** Neighbours with the same name, as one span each. Those with none are left out. */
+function spansBy(samples: Sample[], nameOf: (sample: Sample) => string | undefined) {
+  const spans: { name?: string; start: number; end: number }[] = [];
+  for (const sample of samples) {
+    const [name, end, last] = [nameOf(sample), sample.start + sample.ms, spans.at(-1)];
+    if (last && last.name === name) last.end = Math.max(last.end, end);
+    else spans.push({ name, start: sample.start, end });
+  }
+  return spans.filter(({ name }) => name);
 }
 
 /** Chrome's trace format, which Perfetto opens. The GPU has a clock of its own, so a step's first dispatch is put at its start. */
@@ -104,11 +123,16 @@ export function traceOf({ profiled, unprofiled }: StepProfile, adapter: string) 
     pid: 1,
     tid,
     ts: Math.round(1000 * start),
-    dur: Math.floor(1000 * ms),
+    dur: Math.round(1000 * (start + ms)) - Math.round(1000 * start),
     args,
   });
   const steps = [...profiled, ...unprofiled].flatMap(({ start, ms, tokens, hostMs, samples }) => [
     span(1, samples.length ? 'profiled step' : 'unprofiled step', start, ms, { tokens, hostMs }),
+    // Spans nest by their times: the phase, then the layer, then the kernel.
+    ...[
+      ...spansBy(samples, ({ phase }) => phase),
+      ...spansBy(samples, ({ phase, layer }) => (layer === undefined ? undefined : `layer ${layer} ${phase}`)),
+    ].map(({ name = '', start: after, end }) => span(2, name, start + after, end - after, {})),
     ...samples.map(({ kernel, start: after, ms, ...work }) => span(2, kernel, start + after, ms, work)),
   ]);
   return { displayTimeUnit: 'ms', traceEvents: [track(1, 'Host'), track(2, adapter), ...steps] };

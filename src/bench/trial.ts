@@ -3,7 +3,7 @@
 import { z } from 'zod';
 import { scope } from '../autograd/tape';
 import { RunError } from '../errors';
-import { portableVariant, tensorCoreVariant } from '../gpu/choice';
+import { matrixVariant, portableVariant, variantNamed } from '../gpu/choice';
 import type { Device, Precision } from '../gpu/device';
 import { OUT_OF_MEMORY } from '../gpu/pool';
 import { Random } from '../nn/random';
@@ -34,6 +34,8 @@ const SHAPES = [
 /** The sums are f32 in both kernels, so they differ by rounding alone, which can tip an f16 result to its neighbour. */
 const TOLERANCES = { f32: 1e-4, f16: 2 ** -10 };
 
+const operandsOf = ({ kernels }: Device): Precision => variantNamed(String(matrixVariant(kernels))).matrices ?? 'f32';
+
 /** Every element of the result, against the portable kernel's. */
 async function assertAgrees(device: Device, form: Form, shape: MatmulShape, dtype: Precision): Promise<void> {
   const one = forwardMatmul(form, shape);
@@ -41,11 +43,11 @@ async function assertAgrees(device: Device, form: Form, shape: MatmulShape, dtyp
   const resultOn = (variant: string) =>
     scope(device, () => {
       device.kernels.matmul = variant;
-      const [a, b] = uploadInputs(device, one, values, 'f16');
+      const [a, b] = uploadInputs(device, one, values, operandsOf(device));
       return cast(matmul(a, b, { form, dtype }), 'f32').read();
     });
   // Tensor cores go first, or a kernel that wrote nothing would pass on the other's output.
-  const [got, want] = [await resultOn(String(tensorCoreVariant(device.kernels))), await resultOn(portableVariant())];
+  const [got, want] = [await resultOn(String(matrixVariant(device.kernels))), await resultOn(portableVariant())];
   const error = largestMagnitude(got.map((value, i) => value - want[i]));
   if (!(error <= TOLERANCES[dtype] * largestMagnitude(want))) throw new RunError(`${one.name} is off by ${error}`);
 }
@@ -53,22 +55,22 @@ async function assertAgrees(device: Device, form: Form, shape: MatmulShape, dtyp
 async function check(device: Device): Promise<void> {
   // Two kernels also agree on a device that computes nothing, so the portable one must match float64 first.
   await checkCase(device, forwardMatmul('nt', SHAPES[0]), { sampled: true });
-  if (!tensorCoreVariant(device.kernels)) return;
+  if (!matrixVariant(device.kernels)) return;
   for (const form of FORMS)
     for (const shape of SHAPES)
       for (const dtype of ['f32', 'f16'] as const) await assertAgrees(device, form, shape, dtype);
 }
 
 async function speedupOf(device: Device): Promise<number> {
-  const variant = tensorCoreVariant(device.kernels);
+  const variant = matrixVariant(device.kernels);
   if (!variant) return 0;
-  device.kernels.matmul = variant;
   const timed = forwardMatmul('nt', device.cpu ? [128, 128, 128] : [1024, 3072, 768]);
-  const ms = (precision: Precision) => {
+  const ms = (matmul: string, precision: Precision) => {
+    device.kernels.matmul = matmul;
     const inputs = uploadInputs(device, timed, drawInputs(timed, new Random('trial'), precision), precision);
     return fastestWallMs(device, () => timed.run(...inputs));
   };
-  return (await ms('f32')) / (await ms('f16'));
+  return (await ms(portableVariant(), 'f32')) / (await ms(variant, operandsOf(device)));
 }
 
 /** Throws if it cannot reach a verdict. */

@@ -1,7 +1,7 @@
 // Searches for the fastest kernel choice. Every candidate is checked before it is timed, and a wrong one is rejected.
 
 import { RunError } from '../errors';
-import { type KernelChoice, portableVariant, variantNamed } from '../gpu/choice';
+import { type KernelChoice, portableVariant, usesTensorCores } from '../gpu/choice';
 import type { Device } from '../gpu/device';
 import { Random } from '../nn/random';
 import { median, range, sum } from '../numbers';
@@ -35,7 +35,7 @@ export async function tune(device: Device, defaults: KernelChoice, search: Searc
   const { name, precision, ragged, timed, stages, keep } = search;
   const tuned = device.kernels;
   const start: KernelChoice = { ...tuned, ...keep(defaults, tuned), products: {} };
-  if (precision === 'f32' && variantNamed(start.matmul).tensorCores) start.matmul = portableVariant();
+  if (precision === 'f32' && usesTensorCores(start)) start.matmul = portableVariant();
   // Every check gets new inputs, or a kernel that wrote nothing would pass on the last one's output.
   const random = new Random('tune');
   const time = async (choice: KernelChoice, limitMs?: number) => {

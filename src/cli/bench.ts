@@ -1,30 +1,28 @@
 import { Command, Option } from 'commander';
 import { version } from '../../package.json';
-import { matchBenchmarks, type Result, resultOf, useVariant } from '../bench/benchmark';
+import { type Context, type Result, resultOf } from '../bench/benchmark';
 import { measureCeilings } from '../bench/ceilings';
 import { compareResult, EarlierReport } from '../bench/compare';
+import { FEWEST_ROUNDS } from '../bench/race';
 import { drawRoofline } from '../bench/roofline';
 import { InputError } from '../errors';
 import { readJson } from '../formats/files';
 import { variants } from '../gpu/choice';
-import type { Precision } from '../gpu/device';
-import { benchmarkGroups } from '../node/benchmarks';
 import { openFile, writeAtomically } from '../node/disk';
+import { variantNames } from '../ops/register';
+import { type AgainstOptions, benchAgainst } from './bench-against';
+import { planOf, turnsOf, withVariant } from './bench-plan';
 import { describeDevice } from './devices';
 import { figure, formatTable, percent } from './format';
-import { type AdapterOptions, deviceOption, emulateOption, precisionOption, shapeOption, wholeNumber } from './options';
+import { deviceOption, emulateOption, listOption, precisionOption, shapesOption, wholeNumber } from './options';
 import { note, print, printJson, withDevice } from './shell';
 import { dumpWgsl, wgslOption } from './wgsl';
 
-interface Options extends AdapterOptions {
-  precision?: Precision | 'auto';
-  shape?: number[];
-  layers?: number;
-  variant?: string;
+interface Options extends AgainstOptions {
+  against?: string;
   compare?: string;
   roofline?: string;
   wgsl?: string;
-  json?: boolean;
 }
 
 function remarks({ tokensPerSecond, dispatches, outsideMatmul, peakMiB }: Result): string {
@@ -67,29 +65,27 @@ function comparisonTable(earlier: EarlierReport, file: string, results: Result[]
 }
 
 async function bench(wanted: string, options: Options): Promise<void> {
-  const { benchmarks, filter } = matchBenchmarks(benchmarkGroups(), wanted, options);
+  if (options.against) return benchAgainst(wanted, options.against, options);
+  const { jobs, filter } = await planOf(wanted, options);
   const earlier = options.compare && (await readJson(await openFile(options.compare), EarlierReport));
 
   await withDevice(options, async (device) => {
     if (earlier && earlier.device.name !== device.name)
       note(`${options.compare} is from another adapter: ${earlier.device.name}.`);
-    const context = {
-      device,
-      precision: useVariant(device, options.variant, options.precision),
-      layers: options.layers,
-    };
-    const ceilings = await measureCeilings(device);
+    const onTensorCores = options.variant?.find((name) => variants.get(name)?.matrices);
+    const ceilings = await withVariant(device, onTensorCores, options, () => measureCeilings(device));
     const tensorCores = ceilings.tensorGflops ? `, ${figure(ceilings.tensorGflops)} on tensor cores` : '';
     note(`Ceilings: ${figure(ceilings.gflops)} GFLOP/s${tensorCores}, ${figure(ceilings.gbps)} GB/s copied.`);
     const results: Result[] = [];
     try {
-      for (const benchmark of benchmarks) {
-        if (benchmarks.length > 3) note(`Timing ${benchmark.names.join(', ')}`);
-        for (const shape of options.shape ? [options.shape] : benchmark.shapes(device)) {
-          const measure = async () =>
-            (await benchmark.run(context, shape))
+      for (const job of jobs) {
+        if (jobs.length > 3) note(`Timing ${job.benchmark.names.join(', ')}`);
+        for (const { shape, variant } of turnsOf(job, device)) {
+          const run = async (context: Context) =>
+            (await job.benchmark.run(context, shape))
               .filter(({ name }) => name.includes(filter))
               .map((measured) => resultOf(measured, context.precision, ceilings));
+          const measure = () => withVariant(device, variant, options, run);
           const first = await measure();
           // A busy moment can outlast one measurement, so a slowdown has to show twice.
           const slower = earlier && first.some((result) => compareResult(earlier, result)?.verdict === 'slower');
@@ -113,18 +109,27 @@ async function bench(wanted: string, options: Options): Promise<void> {
 export const benchCommand = new Command('bench')
   .description('check and time kernels and whole models')
   .argument('[filter]', "kernels, models, or part of a benchmark's name, such as matmul or layernorm.backward", '')
-  .addOption(shapeOption())
+  .addOption(shapesOption())
   .option('--layers <count>', 'shorten the whole models', wholeNumber('--layers', 1, 48))
   .addOption(
-    new Option('--variant <name>', "matmul's kernel; by default, the one that training would use").choices([
-      ...variants.keys(),
-    ]),
+    listOption(
+      '--variant <names>',
+      `${variantNames().join(', ')}, or a script that registers its own; by default, what training would use`,
+      String,
+    ),
   )
   .addOption(deviceOption())
   .addOption(emulateOption())
   .addOption(precisionOption('auto'))
   .option('--json', 'print JSON')
   .option('--compare <file>', 'print ratios to an earlier --json, and exit 1 if anything is slower beyond the noise')
+  .addOption(
+    new Option(
+      '--against <old>',
+      'race a .wgsl file or a git revision in turns, and exit 1 if anything is slower now',
+    ).conflicts(['compare', 'roofline', 'wgsl']),
+  )
+  .option('--rounds <count>', 'of --against', wholeNumber('--rounds', FEWEST_ROUNDS, 1000), 9)
   .option('--roofline <file>', 'draw the results against the ceilings, as SVG')
   .addOption(wgslOption())
   .action(bench);

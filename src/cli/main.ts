@@ -1,4 +1,5 @@
 #!/usr/bin/env node
+import '../ops/variants';
 import { Command } from 'commander';
 import { version } from '../../package.json';
 import { analyzeCommand } from './analyze';

@@ -49,15 +49,27 @@ export const withTableOptions = (command: Command): Command =>
 
 export const readingOf = ({ encoding, sheet }: TableOptions): Reading => ({ encoding, sheet, onNote: note });
 
+function shapeOf(text: string): number[] {
+  const shape = text.split(/[x×]/i).map(Number);
+  if (shape.every((length) => Number.isInteger(length) && length > 0)) return shape;
+  throw new InputError(`--shape takes whole numbers joined by x, such as MxNxK for matmul, not "${text}".`);
+}
+
+/** Items are separated by commas, or the option is repeated. */
+export const listOption = <Item>(flags: string, description: string, parse: (text: string) => Item) =>
+  new Option(flags, `${description}; a list takes commas`).argParser((text, earlier: Item[] = []) => [
+    ...earlier,
+    ...text.split(',').map((item) => parse(item.trim())),
+  ]);
+
+const SHAPE = 'in place of the usual shapes: MxNxK for matmul, ROWSxWIDTH, BATCHxLENGTH, ...';
+
+export const shapesOption = () => listOption('--shape <shapes>', SHAPE, shapeOf);
+
 export const shapeOption = () =>
-  new Option(
-    '--shape <shape>',
-    'in place of the usual shapes: MxNxK for matmul, ROWSxWIDTH, BATCHxLENGTH, ...',
-  ).argParser((text: string, earlier?: number[]) => {
-    const shape = text.split(/[x×]/i).map(Number);
+  new Option('--shape <shape>', SHAPE).argParser((text: string, earlier?: number[]) => {
     if (earlier) throw new InputError('Give --shape only once.');
-    if (shape.every((length) => Number.isInteger(length) && length > 0)) return shape;
-    throw new InputError(`--shape takes whole numbers joined by x, such as MxNxK for matmul, not "${text}".`);
+    return shapeOf(text);
   });
 
 export function setOption(description: string): Option {

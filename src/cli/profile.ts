@@ -24,13 +24,14 @@ interface Options {
 const SHAPES_SHOWN = 30;
 
 function describe({ profiled, unprofiled, kernels, shapes }: ReturnType<typeof summarise>): string {
-  const rates = ['calls', 'ms', 'share', 'GFLOP/s', 'GB/s'];
-  const cells = ({ calls, ms, share, gflops, gbps }: (typeof kernels)[number]) => [
+  const rates = ['calls', 'ms', 'share', 'GFLOP/s', 'GB/s', 'versus bench …'];
+  const cells = ({ calls, ms, share, gflops, gbps, bench = '' }: (typeof kernels)[number]) => [
     String(Number(calls.toFixed(1))),
     figure(ms),
     percent(share),
     gflops ? figure(gflops) : '',
     figure(gbps),
+    bench,
   ];
   const step = (name: string, { steps, tokens, ms, hostMs }: NonNullable<typeof unprofiled>) => [
     name,

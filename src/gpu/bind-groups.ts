@@ -34,7 +34,9 @@ export class BindGroups {
     // JavaScript's small integers have 31 bits.
     hash >>= 2;
     const found = this.kept.get(hash);
-    if (found?.key.every((part, i) => part === key[i])) return found.group;
+    let same = 0;
+    while (found && same < key.length && found.key[same] === key[same]) same++;
+    if (found && same === key.length) return found.group;
 
     const bound = resources.map((resource) =>
       'buffer' in resource ? { ...resource, buffer: resource.buffer.handle } : resource.view(),

@@ -15,8 +15,11 @@ export interface Variant {
   tileFor(adapter: Capabilities): Tile | undefined;
   /** It is the default, and is tuned, only on a CPU driver. */
   forCpu?: boolean;
-  /** It takes only matmuls with an f16 operand, and is used only once it has passed its trial. */
-  tensorCores?: boolean;
+  /**
+   * The type of its subgroup matrices' operands. It is then used only once it has passed its trial and, if that is f16, only for
+   * matmuls with an f16 operand.
+   */
+  matrices?: 'f16' | 'f32';
 }
 
 /** By name, in order of preference. */
@@ -26,13 +29,13 @@ export const variantNamed = (name: string): Variant => variants.get(name) as Var
 
 /** The one that runs anywhere, at any precision. */
 export const portableVariant = (): string =>
-  [...variants.values()].find(({ forCpu, tensorCores }) => !forCpu && !tensorCores)?.name ?? '';
+  [...variants.values()].find(({ forCpu, matrices }) => !forCpu && !matrices)?.name ?? '';
 
-/** The one for tensor cores, if the adapter has any. */
-export const tensorCoreVariant = ({ tiles }: KernelChoice): string | undefined =>
-  [...variants.values()].find(({ name, tensorCores }) => tensorCores && tiles[name])?.name;
+/** The one on subgroup matrices, if the adapter has any. */
+export const matrixVariant = ({ tiles }: KernelChoice): string | undefined =>
+  [...variants.values()].find(({ name, matrices }) => matrices && tiles[name])?.name;
 
-export const usesTensorCores = ({ matmul }: MatmulChoice): boolean => Boolean(variantNamed(matmul).tensorCores);
+export const usesTensorCores = ({ matmul }: MatmulChoice): boolean => variantNamed(matmul).matrices === 'f16';
 
 const MatmulChoice = z.object({
   matmul: z.string().refine((name) => variants.has(name)),
@@ -46,6 +49,8 @@ export type MatmulChoice = z.output<typeof MatmulChoice>;
 export const KernelChoice = MatmulChoice.extend({
   /** What the tuner chose in place of the above, by `matmulClass`. */
   products: z.record(z.string(), MatmulChoice).default({}),
+  /** The attention variant to prefer. */
+  attention: z.string().optional(),
   /** Workgroup size of the kernels that give a row to a workgroup. */
   lanes: size,
   /** Whether such a workgroup is exactly one subgroup, and so needs no barriers. */

@@ -3,6 +3,7 @@
 
 import { check, checkOptions, FUNCTION, having, instanceOf, listOf, oneOf, TEXT } from '../arguments';
 import { InputError, RunError } from '../errors';
+import { roundUp } from '../numbers';
 import {
   type Capabilities,
   exactSubgroupSize,
@@ -11,27 +12,21 @@ import {
   SUBGROUP_MATRIX,
   SUBGROUP_SIZE_CONTROL,
 } from './adapter';
-import type { Resource } from './bind-groups';
+import type { OtherResource, Resource } from './bind-groups';
 import { chooseKernels, type KernelChoice, usesTensorCores } from './choice';
 import { type Emulation, emulate } from './emulate/emulate';
 import { EMULATED, type Emulated } from './emulate/gpus';
-import { Memory } from './memory';
+import { Memory, type Region } from './memory';
 import type { Params } from './params';
 import { type Pipeline, Pipelines } from './pipelines';
 import { OUT_OF_MEMORY, Pool } from './pool';
-import type { Profiler } from './profiler';
+import type { Profiler, Work } from './profiler';
 import { Readback } from './readback';
+import type { Command } from './recording';
 import { type Groups, Stream } from './stream';
 
 export type Precision = 'f32' | 'f16';
 export const PRECISION = oneOf(['f32', 'f16']);
-
-/** What a dispatch does, for the profiler. */
-export interface Work {
-  shape: string;
-  flops: number;
-  bytes: number;
-}
 
 /** How to wait for the GPU. A host whose promises poll can rest between polls. */
 export type Wait = <Result>(pending: Promise<Result>) => Promise<Result>;
@@ -95,6 +90,8 @@ export class Device {
   /** The size that tensors are split to. Kernels index with 32 bits, which caps it too. */
   bindingLimit: number;
   kernels: KernelChoice;
+  /** Whether a model's layers are replayed from one recording. The bits are the same either way. */
+  replays = true;
   profiler: Profiler | undefined;
   /** If set, every step goes through it. */
   stepRunner: StepRunner | undefined;
@@ -103,6 +100,7 @@ export class Device {
   private readonly readback: Readback;
   private readonly wait: Wait;
   private readonly waiting = { count: 0, since: 0 };
+  private recorded: Command[] | undefined;
   private failure: RunError | undefined;
   private lost = false;
 
@@ -168,8 +166,17 @@ export class Device {
   }
 
   /** `work` is needed only while profiling. */
-  dispatch(pipeline: Pipeline, groups: Groups, resources: Resource[], params: Params, work?: Work): void {
+  dispatch(pipeline: Pipeline, groups: Groups, bound: (Region | OtherResource)[], params: Params, work?: Work): void {
     if (this.failure) throw this.failure;
+    if (this.recorded) {
+      this.recorded.push({
+        regions: bound as Region[],
+        params,
+        run: (regions) => this.dispatch(pipeline, groups, regions, params, work),
+      });
+      return;
+    }
+    const resources = bound.map((one) => ('storage' in one ? this.resourceOf(one) : one));
     this.stream.dispatch(
       pipeline,
       groups,
@@ -177,6 +184,29 @@ export class Device {
       params,
       work && this.profiler?.next(pipeline.kernel, work, pipeline.id),
     );
+  }
+
+  /** With no `data`, the region is cleared. */
+  write(region: Region, data?: ArrayBufferView): void {
+    if (this.recorded) {
+      this.recorded.push({ regions: [region], run: ([target]) => this.write(target, data) });
+      return;
+    }
+    const { storage, offset, bytes } = region;
+    const { allocation } = storage;
+    storage.version++;
+    if (data) this.stream.write(allocation, offset, data);
+    else this.stream.commands(allocation).clearBuffer(allocation.handle, offset, roundUp(bytes, 4));
+  }
+
+  /** Adds the dispatches and writes of `work` to `commands`, and runs none. It may bind only buffers. */
+  record<Result>(commands: Command[], work: () => Result): Result {
+    this.recorded = commands;
+    try {
+      return work();
+    } finally {
+      this.recorded = undefined;
+    }
   }
 
   /** The copy is queued at the call, so the source may be released or overwritten before the promise settles. */
@@ -204,6 +234,13 @@ export class Device {
   destroy(): void {
     this.fail('The device was destroyed.');
     this.gpu.destroy();
+  }
+
+  private resourceOf({ storage, offset, bytes }: Region): Resource {
+    const buffer = storage.allocation;
+    // Binding a buffer's slack too gives every token count that fits it the same bind group.
+    const size = offset + bytes === storage.bytes ? Math.min(buffer.bytes - offset, this.bindingLimit) : 0;
+    return { buffer, offset, size: Math.max(size, roundUp(bytes, 4)) };
   }
 
   private watch(): void {

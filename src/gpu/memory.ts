@@ -6,7 +6,7 @@ export class Storage {
   /** Counts the writes to it, by the host or by a kernel. */
   version = 0;
   private held: Allocation | undefined;
-  private released = false;
+  released = false;
 
   constructor(
     private readonly pool: Pool,
@@ -33,6 +33,13 @@ export class Storage {
     this.held = undefined;
     this.released = true;
   }
+}
+
+/** A part of some storage, in bytes. */
+export interface Region {
+  storage: Storage;
+  offset: number;
+  bytes: number;
 }
 
 export class Memory {

@@ -34,6 +34,9 @@ const COMPUTE = 4;
 
 const defined: Record<string, string> = {};
 
+/** Kernels that are made from another's source, when they are first compiled. */
+export const derivedKernels = new Map<string, { from: string; derive(source: string): string }>();
+
 /** Adds a kernel of your own, which may include ours. Returns the name to launch it by. */
 export function defineKernel(name: string, source: string): string {
   check('defineKernel', 'the name', name, TEXT);
@@ -82,6 +85,8 @@ function descend(from: Branch, name: string, value: unknown): Branch {
 
 export class Pipelines {
   readonly compiled: Pipeline[] = [];
+  /** Sources that this device takes in place of the usual ones, by kernel. */
+  readonly replaced: Record<string, string> = {};
   /** Hears of each new pipeline. */
   onCompile: ((pipeline: Pipeline) => void) | undefined;
   private readonly roots = new Map<string, Branch>();
@@ -118,7 +123,10 @@ export class Pipelines {
     const settings = { ...given, ...Object.fromEntries(types) };
     const id = this.compiled.length;
     const label = `${kernel} #${id}`;
-    const lines = declare(expand({ ...sources, ...defined }, kernel, settings), settings);
+    const all = { ...sources, ...defined, ...this.replaced };
+    const derived = derivedKernels.get(kernel);
+    if (derived) all[kernel] = derived.derive(all[derived.from]);
+    const lines = declare(expand(all, kernel, settings), settings);
     const linked = link(lines, subgroupSize);
     assertTypes(kernel, linked, typed);
     const buffers = linked.bindings.filter(({ buffer }) => buffer).length;

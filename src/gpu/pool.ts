@@ -21,7 +21,7 @@ const LARGE = 64 << 20;
 
 /** Rounds up to one of four sizes per doubling. */
 function sizeClass(bytes: number): number {
-  const step = Math.max(SMALLEST, 2 ** (Math.floor(Math.log2(Math.min(bytes, LARGE) || 1)) - 2));
+  const step = Math.max(SMALLEST, 1 << (29 - Math.clz32(Math.min(Math.max(bytes, SMALLEST), LARGE))));
   return Math.max(SMALLEST, Math.ceil(bytes / step) * step);
 }
 

@@ -3,9 +3,33 @@
 import { check, FUNCTION, having } from '../arguments';
 import { RunError } from '../errors';
 import { sum } from '../numbers';
-import type { Device, Work } from './device';
+import type { Stream } from './stream';
 
-export interface Sample extends Work {
+/** What a dispatch does. */
+export interface Work extends Pick<Section, 'op'> {
+  shape: string;
+  flops: number;
+  bytes: number;
+}
+
+/** What profiling needs of a Device. */
+interface Profiled {
+  name: string;
+  gpu: GPUDevice;
+  stream: Stream;
+  profiler: Profiler | undefined;
+  download(source: GPUBuffer, offset: number, bytes: number): Promise<ArrayBuffer>;
+}
+
+/** The part of a step that a dispatch belongs to. */
+export interface Section {
+  phase: 'forward' | 'backward' | 'optimizer';
+  layer?: number;
+  /** For an op whose kernel and shape would not tell: its benchmark's name, and its shape there. */
+  op?: { name: string; shape: number[] };
+}
+
+export interface Sample extends Work, Section {
   kernel: string;
   /** Its id, unless the work was a copy. */
   pipeline?: number;
@@ -21,10 +45,11 @@ export const total = (samples: readonly Sample[], key: 'ms' | 'flops' | 'bytes')
 const QUERIES = 4096;
 
 export class Profiler {
+  section: Section = { phase: 'forward' };
   private readonly dispatches: Omit<Sample, 'start' | 'ms'>[] = [];
   private readonly querySets: GPUQuerySet[] = [];
 
-  constructor(private readonly device: Device) {
+  constructor(private readonly device: Profiled) {
     if (!device.gpu.features.has('timestamp-query'))
       throw new RunError(`${device.name} has no timestamps, so its kernels cannot be timed.`);
   }
@@ -35,7 +60,9 @@ export class Profiler {
   }
 
   next(kernel: string, work: Work, pipeline?: number): GPUComputePassTimestampWrites {
-    const index = (2 * (this.dispatches.push({ kernel, pipeline, ...work }) - 1)) % QUERIES;
+    const index =
+      (2 * (this.dispatches.push({ kernel, pipeline, ...this.section, ...work, op: work.op ?? this.section.op }) - 1)) %
+      QUERIES;
     if (index === 0)
       this.querySets.push(this.device.gpu.createQuerySet({ label: 'profile', type: 'timestamp', count: QUERIES }));
     const querySet = this.querySets[this.querySets.length - 1];
@@ -61,8 +88,20 @@ export class Profiler {
   }
 }
 
+/** Puts the dispatches of `work` in a section. */
+export function within<Result>({ profiler }: Profiled, section: Partial<Section>, work: () => Result): Result {
+  if (!profiler) return work();
+  const outer = profiler.section;
+  profiler.section = { ...outer, ...section };
+  try {
+    return work();
+  } finally {
+    profiler.section = outer;
+  }
+}
+
 /** Runs `work`, and returns one sample per dispatch that it made. */
-export async function profile(device: Device, work: () => unknown): Promise<Sample[]> {
+export async function profile(device: Profiled, work: () => unknown): Promise<Sample[]> {
   check('profile', 'the device', device, having('a Device', 'gpu'));
   check('profile', 'the work', work, FUNCTION);
   const profiler = new Profiler(device);

@@ -10,7 +10,7 @@ import { packSequences, type Sequences } from '../ops/attention/sequences';
 import { dropout } from '../ops/combine';
 import { embedding, selectRows } from '../ops/embedding';
 import { matmul } from '../ops/matmul/matmul';
-import { type Block, throughBlocks } from './blocks';
+import { type Block, stackOf } from './blocks';
 import { activation, assertTied, layerCount, noPrunedHeads, only, rate, size } from './config';
 import type { Architecture, Backbone, Model } from './model';
 
@@ -114,7 +114,9 @@ function build(parameters: Parameters, config: Config, freezeWords?: boolean): M
   const positions = table('position', config.max_position_embeddings);
   const types = table('token_type', config.type_vocab_size);
   const embeddingNorm = norm(parameters, `${prefix}.embeddings.LayerNorm`, hidden, eps);
-  const blocks = range(config.num_hidden_layers).map((i) => block(parameters, `${prefix}.encoder.layer.${i}`, config));
+  const stack = stackOf(parameters, config.num_hidden_layers, (i) =>
+    block(parameters, `${prefix}.encoder.layer.${i}`, config),
+  );
   const paddingId = paddingOf(config);
 
   const backbone: Backbone = (batch, options = {}) => {
@@ -133,7 +135,7 @@ function build(parameters: Parameters, config: Config, freezeWords?: boolean): M
     );
     const drawn = options.random?.dropout(config.hidden_dropout_prob);
     const x = dropout(embeddingNorm(embedded, { half: drawn ? undefined : 'copy' }), drawn);
-    return throughBlocks(x, blocks, sequences, options);
+    return stack(x, sequences, options);
   };
 
   const names = FLAVOURS[prefix].head;

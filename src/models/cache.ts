@@ -37,7 +37,7 @@ export class KvCache {
     const ends = offsetsOf(sequences.map(({ ids }) => ids.length)).slice(1);
     return this.decoder.backbone(sequences, {
       rows: ends.map((end) => end - 1),
-      cache: (layer, qkv) => void appendToCache(this.layers[layer], qkv, slots),
+      cache: { layers: this.layers, attend: (layer, qkv) => void appendToCache(layer, qkv, slots) },
     });
   }
 
@@ -70,7 +70,7 @@ export class KvCache {
   private step(batch: Tokens[], ends: number[], paths?: Tensor): Tensor {
     const spans = this.indices(ends, [batch.length, 2]);
     return this.decoder.backbone(batch, {
-      cache: (layer, qkv, heads) => attendToCache(this.layers[layer], qkv, spans, heads, paths),
+      cache: { layers: this.layers, attend: (layer, qkv, heads) => attendToCache(layer, qkv, spans, heads, paths) },
     });
   }
 }

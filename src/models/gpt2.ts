@@ -2,15 +2,15 @@
 
 import { z } from 'zod';
 import type { Tensor } from '../autograd/tensor';
-import { type Linear, linear, norm } from '../nn/layers';
+import { linear, norm } from '../nn/layers';
 import type { Parameters } from '../nn/parameters';
 import { joined, range } from '../numbers';
 import { attention } from '../ops/attention/attention';
 import { packSequences, type Sequences } from '../ops/attention/sequences';
 import { addDropout, dropout } from '../ops/combine';
 import { embedding, selectRows } from '../ops/embedding';
-import { matmul } from '../ops/matmul/matmul';
-import { type Block, throughBlocks } from './blocks';
+import { type Linear, matmul } from '../ops/matmul/matmul';
+import { type Block, stackOf } from './blocks';
 import { activation, assertTied, layerCount, noPrunedHeads, only, rate, size, withAliases } from './config';
 import type { Architecture, Backbone, Head, Model } from './model';
 
@@ -57,7 +57,7 @@ function block(parameters: Parameters, layer: number, config: Config): Block<Seq
     };
     const projected = qkv(ln1(input, { half: 'only' })); // [tokens, 3 · hidden]
     const mixed =
-      cache?.(layer, projected, heads) ??
+      cache?.attend(cache.layers[layer], projected, heads) ??
       attention(projected, sequences, { heads, causal: true, dropout: random?.dropout(config.attn_pdrop) });
     const x = join(selectRows(input, rows), attentionOutput, selectRows(mixed, rows));
     return join(x, output, intermediate(ln2(x, { half: 'only' }), { activation: config.activation_function }));
@@ -68,11 +68,8 @@ function build(parameters: Parameters, config: Config, frozen?: boolean): Model 
   const { n_embd: hidden } = config;
   const tokenEmbeddings = parameters.add('transformer.wte.weight', [config.vocab_size, hidden], 'matrix', { frozen });
   const positions = parameters.add('transformer.wpe.weight', [config.n_positions, hidden], 'embedding');
-  const blocks = range(config.n_layer).map((layer) => block(parameters, layer, config));
+  const stack = stackOf(parameters, config.n_layer, (layer) => block(parameters, layer, config));
   const finalNorm = norm(parameters, 'transformer.ln_f', hidden, config.layer_norm_epsilon);
-  // In transformers, the last of the hidden states is the one after this norm.
-  const last = blocks[blocks.length - 1];
-  blocks[blocks.length - 1] = (...given) => finalNorm(last(...given));
 
   const backbone: Backbone = (batch, options = {}) => {
     const sequences = packSequences(
@@ -85,7 +82,8 @@ function build(parameters: Parameters, config: Config, frozen?: boolean): Model 
       // GPT-2 looks segment ids up among its token embeddings.
       ...(batch[0].types ? [{ table: tokenEmbeddings, ids: joined(batch.map(({ types }) => types ?? [])) }] : []),
     );
-    return throughBlocks(dropout(embedded, options.random?.dropout(config.embd_pdrop)), blocks, sequences, options);
+    // In transformers, the last of the hidden states is the one after the final norm.
+    return stack(dropout(embedded, options.random?.dropout(config.embd_pdrop)), sequences, options, finalNorm);
   };
 
   const addHead = (): Head => {

@@ -16,13 +16,13 @@ export interface Tokens {
 
 export interface ForwardOptions {
   /** Turns dropout on. */
-  random?: Random;
+  random?: Pick<Random, 'dropout'>;
   /** The tokens whose states are wanted, counted over the whole batch. The last layer skips the rest. */
   rows?: readonly number[];
   /** Sees the embeddings, then each layer's output. */
   onHidden?: (hidden: Tensor) => void;
-  /** For decoding: sees each layer's queries, keys and values, and may do that layer's attention itself. */
-  cache?: (layer: number, qkv: Tensor, heads: number) => Tensor | undefined;
+  /** For decoding. `attend` sees a layer's queries, keys and values, and may do its attention with its part of the KV cache. */
+  cache?: { layers: Tensor[]; attend(layer: Tensor, qkv: Tensor, heads: number): Tensor | undefined };
 }
 
 /** The last hidden states of a batch, packed as [tokens, hidden]. */

@@ -11,7 +11,7 @@ import { cast, dropout } from '../ops/combine';
 import { reshape, transpose } from '../ops/core/movement';
 import { embedding, selectRows } from '../ops/embedding';
 import { matmul } from '../ops/matmul/matmul';
-import { type Block, throughBlocks } from './blocks';
+import { type Block, stackOf } from './blocks';
 import { activation, assertTied, layerCount, noPrunedHeads, only, rate, size, withAliases } from './config';
 import type { Architecture, Backbone, Model } from './model';
 
@@ -103,7 +103,7 @@ function build(parameters: Parameters, config: Config, frozen?: boolean): Model 
       frozen,
     },
   );
-  const blocks = range(config.n_layer).map((i) => block(parameters, `transformer.layer.${i}`, config));
+  const stack = stackOf(parameters, config.n_layer, (i) => block(parameters, `transformer.layer.${i}`, config));
 
   const backbone: Backbone = (batch, options = {}) => {
     const drop = (x: Tensor) => dropout(x, options.random?.dropout(config.dropout));
@@ -115,12 +115,7 @@ function build(parameters: Parameters, config: Config, frozen?: boolean): Model 
       encodings: drop(tensor(device, sinusoids(config, longest), [2 * longest - 1, config.d_model])),
     };
     return drop(
-      throughBlocks(
-        drop(embedding({ table: tokenEmbeddings, ids: joined(batch.map(({ ids }) => ids)) })),
-        blocks,
-        layout,
-        options,
-      ),
+      stack(drop(embedding({ table: tokenEmbeddings, ids: joined(batch.map(({ ids }) => ids)) })), layout, options),
     );
   };
 

@@ -4,6 +4,7 @@ import { check, checkOptions, FRACTION, NOT_NEGATIVE, rule } from '../arguments'
 import { scope } from '../autograd/tape';
 import { empty, type Tensor, tensor } from '../autograd/tensor';
 import type { Device } from '../gpu/device';
+import { within } from '../gpu/profiler';
 import { ceilDiv, offsetsOf } from '../numbers';
 import { launch, launchElements, rowSettings, spansOf, vectorFor } from '../ops/launch';
 import { type Arena, PARAMETERS, type Parameters, sliceOf } from './parameters';
@@ -91,8 +92,12 @@ export class AdamW {
 
   /** Applies the gradients gathered since the last step, unless one is not finite, and forgets them. */
   step(lr: number): void {
-    const { device, parameters } = this;
     check('AdamW.step', 'the learning rate', lr, NOT_NEGATIVE);
+    within(this.device, { phase: 'optimizer' }, () => this.update(lr));
+  }
+
+  private update(lr: number): void {
+    const { device, parameters } = this;
     if (parameters?.arenas.some((arena) => arena.storages.grad && !this.groups.has(arena)))
       throw new RangeError('AdamW.step: weights were added after the optimizer was made. Make it last');
     const { beta1 = 0.9, beta2 = 0.999, eps = 1e-8, weightDecay = 0.01, clipNorm = 1 } = this.options;

@@ -3,11 +3,10 @@
 import { BOOLEAN, COUNT, check, checkOptions, NOT_NEGATIVE, oneOf, TEXT } from '../arguments';
 import type { Tensor } from '../autograd/tensor';
 import { type LayerNormOptions, layerNorm } from '../ops/layernorm';
-import { type MatmulOptions, matmul } from '../ops/matmul/matmul';
+import { type Linear, matmul } from '../ops/matmul/matmul';
 import { withLora } from './lora';
 import { PARAMETERS, type Parameters } from './parameters';
 
-export type Linear = (x: Tensor, options?: Pick<MatmulOptions, 'activation' | 'residual' | 'dtype'>) => Tensor;
 /** `half` counts only under mixed precision. */
 export type Norm = (x: Tensor, options?: Omit<LayerNormOptions, 'eps'>) => Tensor;
 

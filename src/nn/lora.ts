@@ -6,8 +6,7 @@ import { scale } from '../ops/core/elementwise';
 import { reshape } from '../ops/core/movement';
 import { embedding } from '../ops/embedding';
 import { gelu } from '../ops/gelu';
-import { matmul } from '../ops/matmul/matmul';
-import type { Linear } from './layers';
+import { type Linear, matmul } from '../ops/matmul/matmul';
 import type { Parameters } from './parameters';
 
 /** `names` are the layers that `weight` fuses. Each has a LoRA pair of its own. */

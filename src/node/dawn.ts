@@ -1,6 +1,7 @@
 // Loads Dawn, and asks it for adapters.
 
 import '../ops/variants';
+import './live-kernels';
 import { RunError } from '../errors';
 import { keepDeviceMemoryOffDisk, quietly } from './native';
 

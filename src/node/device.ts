@@ -1,6 +1,6 @@
 import { BOOLEAN, checkOptions, FUNCTION, TEXT } from '../arguments';
 import { isCpu } from '../gpu/adapter';
-import { tensorCoreVariant } from '../gpu/choice';
+import { matrixVariant } from '../gpu/choice';
 import { Device } from '../gpu/device';
 import { emulatedNamed } from '../gpu/emulate/emulate';
 import { bringForward, findAdapters, pickAdapter } from './adapters';
@@ -52,7 +52,7 @@ export async function openDevice(options: DeviceOptions = {}): Promise<Device> {
   const opened = await Device.request(verdict?.sound ? await requestAdapter(name, true) : adapter, host);
   // An emulated GPU cannot be timed, so its trial counts as won.
   const faster = emulate || (verdict && verdict.speedup > 1);
-  if (faster) opened.kernels.matmul = tensorCoreVariant(opened.kernels) ?? opened.kernels.matmul;
+  if (faster) opened.kernels.matmul = matrixVariant(opened.kernels) ?? opened.kernels.matmul;
   if (tuned) opened.kernels = (await tuningOf(opened).read()) ?? opened.kernels;
   const { VERSUS_WGSL_DIR: folder } = process.env;
   if (folder) opened.pipelines.onCompile = (pipeline) => saveSource(folder, pipeline);

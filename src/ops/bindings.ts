@@ -1,17 +1,9 @@
-// Turns a launch's tensors into what a pipeline binds, and refuses those that WebGPU would.
+// Puts a launch's tensors in the order of a pipeline's bindings, and refuses those that WebGPU would.
 
 import type { Tensor } from '../autograd/tensor';
-import type { OtherResource, Resource } from '../gpu/bind-groups';
+import type { OtherResource } from '../gpu/bind-groups';
 import type { Device } from '../gpu/device';
 import type { Pipeline } from '../gpu/pipelines';
-import { roundUp } from '../numbers';
-
-function resourceOf({ device, storage, offset, bytes }: Tensor): Resource {
-  const buffer = storage.allocation;
-  // Binding a buffer's slack too gives every token count that fits it the same bind group.
-  const size = offset + bytes === storage.bytes ? Math.min(buffer.bytes - offset, device.bindingLimit) : 0;
-  return { buffer, offset, size: Math.max(size, roundUp(bytes, 4)) };
-}
 
 /** WebGPU would refuse these later, with no tensor's name, and every read after that would fail. */
 export function assertBindable(op: string, device: Device, name: string, value: Tensor): void {
@@ -39,12 +31,12 @@ export function assertApart(
   );
 }
 
-export function resourcesOf(
+export function boundOf(
   device: Device,
   { kernel, bindings }: Pipeline,
   tensors: Record<string, Tensor | undefined>,
   others: Record<string, OtherResource>,
-): Resource[] {
+): (Tensor | OtherResource)[] {
   const bound = bindings.map(({ name }) => tensors[name]);
   return bindings.map(({ name, writes }, i) => {
     const value = bound[i];
@@ -60,6 +52,6 @@ export function resourcesOf(
       if (other && j !== i) assertApart(kernel, name, value, bindings[j].name, other, bindings[j].writes);
     }
     if (writes) value.storage.version++;
-    return resourceOf(value);
+    return value;
   });
 }

@@ -1,7 +1,7 @@
 import { BOOLEAN, check, checkOptions, INDEX, OBJECT, rule } from '../arguments';
 import { gradientOf, record } from '../autograd/tape';
 import { FLOATS, type Tensor, tensor } from '../autograd/tensor';
-import { ceilDiv } from '../numbers';
+import { ceilDiv, range } from '../numbers';
 import { assertShapes, launch, launchRows, rowsIn, type Span, spansOf, vectorFor } from './launch';
 
 /** No table has this row, and the kernels skip it. */
@@ -25,29 +25,45 @@ export function assertIndices(op: string, indices: readonly number[], count: num
   if (at >= 0) throw new RangeError(`${op}: ${indices[at]} at position ${at} is not an index from 0 to ${count - 1}`);
 }
 
+/** The rows that looked up one id. `end` is where the next of them goes. */
+interface Run {
+  id: number;
+  length: number;
+  end: number;
+}
+
 /** The `members` of kernels/embedding/backward.wgsl, for a span of the ids. */
 function groupRows({ ids, paddingId }: Lookup, { first, count }: Span): { members: Uint32Array; firstRun: number } {
-  // Sorted by id, each id's rows are a run. Both fit one number, and a typed array sorts those quickly.
-  const keys = new Float64Array(count);
+  // A counting sort, with the ids in the order that they first appear.
+  const runs = new Map<number, Run>();
+  const runOf = new Array<Run | undefined>(count);
   let rows = 0;
   for (let row = 0; row < count; row++) {
     const id = ids[first + row];
-    if (id !== null && id !== paddingId) keys[rows++] = id * count + row;
-  }
-  keys.subarray(0, rows).sort();
-  const members = new Uint32Array(4 * rows);
-  let end = rows;
-  for (let at = 0; at < rows; at++) {
-    const id = Math.floor(keys[at] / count);
-    members[at] = keys[at] - id * count;
-    if (!at || members[end - 3] !== id) {
-      members[end] = id;
-      members[end + 1] = at;
-      end += 3;
+    if (id === null || id === paddingId) continue;
+    let run = runs.get(id);
+    if (!run) {
+      run = { id, length: 0, end: 0 };
+      runs.set(id, run);
     }
-    members[end - 1] = at + 1;
+    run.length++;
+    runOf[row] = run;
+    rows++;
   }
-  return { members: members.subarray(0, end), firstRun: rows };
+  const members = new Uint32Array(rows + 3 * runs.size);
+  let [entry, start] = [rows, 0];
+  for (const run of runs.values()) {
+    run.end = start;
+    members[entry++] = run.id;
+    members[entry++] = start;
+    start += run.length;
+    members[entry++] = start;
+  }
+  for (let row = 0; row < count; row++) {
+    const run = runOf[row];
+    if (run) members[run.end++] = row;
+  }
+  return { members, firstRun: rows };
 }
 
 /** In a table with no more rows than this, such as that of the segments, an id's run is most of the batch. */
@@ -79,6 +95,32 @@ function scatter(lookup: Lookup, dy: Tensor): void {
   }
 }
 
+/** How many the lookup kernel takes at once. */
+const TABLES = 3;
+
+function gather(y: Tensor, lookups: Lookup[], accumulate: boolean): void {
+  const { device, shape, width } = y;
+  const packed = new Uint32Array(4 * shape[0]);
+  lookups.forEach(({ ids }, table) => {
+    for (let row = 0; row < ids.length; row++) packed[4 * row + table] = ids[row] ?? NO_ROW;
+  });
+  const rows = { y, ids: tensor(device, packed, [shape[0], 4], 'u32') };
+  const spans = lookups.map(({ table }) => spansOf(device, table.shape[0], [table]));
+  for (let turn = 0; spans.some(({ length }) => turn < length); turn++) {
+    const windows = range(4).map((table): Span | undefined => spans[table]?.[turn]);
+    const [table0, table1, table2] = windows.map((span, i) => span && rowsIn(lookups[i].table, span));
+    launchRows('embedding/lookup', width, rows, {
+      tensors: { table0, table1, table2 },
+      params: {
+        table_first: windows.map((span) => span?.first ?? 0),
+        table_rows: windows.map((span) => span?.count ?? 0),
+        accumulate: accumulate || turn > 0,
+      },
+      bytes: (1 + lookups.length) * y.bytes,
+    });
+  }
+}
+
 /** The sum of the rows that each lookup picks from its table. */
 export function embedding(...lookups: Lookup[]): Tensor {
   check('embedding', 'a lookup, { table, ids },', lookups[0], OBJECT);
@@ -88,23 +130,15 @@ export function embedding(...lookups: Lookup[]): Tensor {
     check('embedding', 'ids', lookup.ids, IDS);
   }
   const [leader, length] = [lookups[0].table, lookups[0].ids.length];
-  const { device, width } = leader;
+  const { width } = leader;
   const y = leader.like([length, width]);
-  lookups.forEach(({ table, ids, sparse }, index) => {
+  for (const { table, ids, sparse } of lookups) {
     const agrees = table.shape.length === 2 && table.width === width && ids.length === length;
     assertShapes('embedding', agrees, `each lookup needs ${length} ids and a matrix ${width} wide`, { table });
-    const withNullsAs = (id: number) => (sparse ? ids.map((given) => (given === null ? id : given)) : ids) as number[];
-    assertIndices('embedding', withNullsAs(0), table.shape[0]);
-    if (sparse && !index) y.clear();
-    const rows = { y, ids: tensor(device, withNullsAs(NO_ROW), [length], 'u32') };
-    for (const { first, count } of spansOf(device, table.shape[0], [table])) {
-      launchRows('embedding/lookup', width, rows, {
-        tensors: { table: table.rows(first, count) },
-        params: { table_first: first, table_rows: count, accumulate: index > 0 },
-        bytes: 2 * y.bytes,
-      });
-    }
-  });
+    assertIndices('embedding', (sparse ? ids.map((id) => (id === null ? 0 : id)) : ids) as number[], table.shape[0]);
+  }
+  for (let first = 0; first < lookups.length; first += TABLES)
+    gather(y, lookups.slice(first, first + TABLES), first > 0);
   return record(
     y,
     lookups.map(({ table }) => table),

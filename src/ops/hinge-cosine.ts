@@ -1,4 +1,4 @@
-import { BOOLEAN, check, listOf } from '../arguments';
+import { BOOLEAN, check, listOf, NUMBER } from '../arguments';
 import { record } from '../autograd/tape';
 import { FLOATS, type Tensor, tensor } from '../autograd/tensor';
 import { totalOf } from './columns';
@@ -7,11 +7,12 @@ import { assertShapes, launchRows } from './launch';
 
 /**
  * Rows 2i and 2i + 1 of x are a pair, at distance d = 1 - cos. Returns the mean of d over the pairs that should `agree`
- * and max(0, 1 - d) over the others.
+ * and max(0, 1 - d) over the others, times `weight`.
  */
-export function hingeCosine(x: Tensor, agree: readonly boolean[]): Tensor {
+export function hingeCosine(x: Tensor, agree: readonly boolean[], weight = 1): Tensor {
   check('hingeCosine', 'x', x, FLOATS);
   check('hingeCosine', 'agree', agree, listOf(BOOLEAN));
+  check('hingeCosine', 'the weight', weight, NUMBER);
   const { device, width } = x;
   const count = agree.length;
   assertShapes(
@@ -28,7 +29,7 @@ export function hingeCosine(x: Tensor, agree: readonly boolean[]): Tensor {
       'loss/hinge-cosine',
       width,
       { ...rows, y },
-      { tensors: { upstream }, params: { weight: 1 / count }, flops: 3 * x.size },
+      { tensors: { upstream }, params: { weight: weight / count }, flops: 3 * x.size },
     );
   const terms = x.like([count], 'f32');
   run(terms);

@@ -6,12 +6,13 @@
 import { bytesOf, formatShape, type Shape, type Tensor } from '../autograd/tensor';
 import { RunError } from '../errors';
 import type { OtherResource } from '../gpu/bind-groups';
-import type { Device, Work } from '../gpu/device';
+import type { Device } from '../gpu/device';
 import type { Params } from '../gpu/params';
+import type { Section, Work } from '../gpu/profiler';
 import type { Groups } from '../gpu/stream';
 import type { Settings } from '../gpu/template';
 import { ceilDiv, product, sum } from '../numbers';
-import { resourcesOf } from './bindings';
+import { boundOf } from './bindings';
 
 export type Tensors = Record<string, Tensor | undefined>;
 
@@ -64,18 +65,18 @@ export const rowsOf = (tensors: Tensors, span: Span): Tensors => mapTensors(tens
 
 const NONE = {};
 
-function workOf({ tensors = {}, ...options }: Launch): Work {
+function workOf({ tensors = {}, ...options }: Launch, { op }: Section): Work {
   const bound = present(Object.values(tensors));
   const { shape = bound[0].shape, flops = 0, bytes = sum(bound.map((value) => value.bytes)) } = options;
-  return { shape: shape.join('x'), flops, bytes };
+  return { shape: shape.join('x'), flops, bytes, op };
 }
 
 export function launch(device: Device, kernel: string, groups: Groups, options: Launch = {}): void {
   if (!groups) return;
   const { settings = [], tensors = NONE, others = NONE, params = NONE } = options;
   const pipeline = device.pipelines.get(kernel, settings, tensors, others);
-  const resources = resourcesOf(device, pipeline, tensors, others);
-  device.dispatch(pipeline, groups, resources, params, device.profiler && workOf(options));
+  const bound = boundOf(device, pipeline, tensors, others);
+  device.dispatch(pipeline, groups, bound, params, device.profiler && workOf(options, device.profiler.section));
 }
 
 const gcd = (a: number, b: number): number => (b ? gcd(b, a % b) : a);

@@ -4,9 +4,9 @@ import './cpu/index';
 import { flash } from './attention/flash';
 import { portable } from './attention/portable';
 import { attentionVariants } from './attention/variant';
-import { tensor } from './matmul/tensor';
+import { tensor, tensor32 } from './matmul/tensor';
 import { tiled } from './matmul/tiled';
 import { registerVariants } from './matmul/variant';
 
-registerVariants(tiled, tensor);
+registerVariants(tiled, tensor, tensor32);
 attentionVariants.push(flash, portable);

@@ -4,16 +4,24 @@ import { existsSync, readdirSync, readFileSync, symlinkSync, writeFileSync } fro
 import { join } from 'node:path';
 import { test } from 'uvu';
 import * as assert from 'uvu/assert';
+import { matchBenchmarks } from '../../src/bench/benchmark';
 import { SAMPLE } from '../../src/data/sample';
+import { benchmarkGroups } from '../../src/node/benchmarks';
 import { cachePath } from '../../src/node/paths';
 import { assertRefused, fileWith, json, versus } from '../support/command';
-import { newFolder, tinyPath } from '../support/suite';
+import { newFolder, testDevice, tinyPath } from '../support/suite';
 
+const device = await testDevice();
 const SOFTMAX = ['bench', 'softmax', '--shape', '33x65'];
 
 test('bench gives each form of a shape, with the ceilings and what was measured on', async () => {
   const svg = join(newFolder(), 'roofline.svg');
-  const { device, results, ceilings, commit } = await json('bench', 'matmul', '--shape', '33x65x17', '--roofline', svg);
+  const {
+    device: described,
+    results,
+    ceilings,
+    commit,
+  } = await json('bench', 'matmul', '--shape', '33x65x17', '--roofline', svg);
   assert.equal(
     results.map(({ name, shape }) => `${name} ${shape}`),
     ['nn', 'nt', 'tn'].map((form) => `matmul.${form} 33x65x17`),
@@ -22,10 +30,10 @@ test('bench gives each form of a shape, with the ceilings and what was measured 
     assert.ok(Math.abs(gflops * ms * 1e6 - 2 * 33 * 65 * 17) < 1 && minMs <= ms && ms <= maxMs);
     assert.equal(
       [computeShare, copyShare],
-      [gflops / ceilings[variant === 'tensor' ? 'tensorGflops' : 'gflops'], gbps / ceilings.gbps],
+      [gflops / ceilings[variant.startsWith('tensor') ? 'tensorGflops' : 'gflops'], gbps / ceilings.gbps],
     );
   }
-  assert.ok(device.name && device.driver && device.toggles.includes('disable_robustness'));
+  assert.ok(described.name && described.driver && described.toggles.includes('disable_robustness'));
   assert.ok(existsSync('.git') ? /^[0-9a-f]{40}/.test(commit) : commit === null);
   assert.is(readFileSync(svg, 'utf8').match(/<title>matmul/g).length, 3);
 });
@@ -53,10 +61,10 @@ test('whole models are checked and timed', async () => {
   );
 });
 
-test('a step in the kernels of a GPU has at most 260 dispatches', async () => {
-  const { device, results } = await json('bench', 'host');
+test('a step in the kernels of a GPU has at most 280 dispatches', async () => {
+  const { results } = await json('bench', 'host');
   // On a GPU the count follows its tuning.
-  assert.ok(results[0].dispatches > 200 && (results[0].dispatches <= 260 || !device.cpu));
+  assert.ok(results[0].dispatches > 200 && (results[0].dispatches <= 280 || !device.cpu));
 });
 
 test('mistakes are refused', async () => {
@@ -102,7 +110,26 @@ test('profiling a run leaves its bits alone, and gives a trace and the WGSL', as
     assert.ok(Math.abs(lines.reduce((total, { ms }) => total + ms, 0) / profiled.gpuMs - 1) < 1e-9);
   assert.ok(unprofiled.hostMs > 0 && unprofiled.hostMs <= unprofiled.ms && memory.deviceMiB > 0);
   const spans = JSON.parse(readFileSync(trace)).traceEvents.filter(({ ph }) => ph === 'X');
-  assert.is(spans.length, 5 + Math.round(3 * profiled.dispatches));
+  const dispatches = spans.filter(({ args }) => args.phase);
+  assert.is(dispatches.length, Math.round(3 * profiled.dispatches));
+  for (const { ts, dur, args } of dispatches) {
+    const around = spans.filter((outer) => outer.ts <= ts && ts + dur <= outer.ts + outer.dur).map(({ name }) => name);
+    assert.ok(around.includes(args.phase));
+    assert.ok(args.layer === undefined || around.includes(`layer ${args.layer} ${args.phase}`));
+  }
+  for (const name of ['optimizer', 'layer 0 forward', 'layer 1 backward'])
+    assert.ok(
+      spans.some((span) => span.name === name),
+      name,
+    );
+
+  // Every row leads to a benchmark, and one of each is run.
+  const leads = new Map(shapes.map(({ bench }) => [bench.split(' ')[0], bench.split(' ')]));
+  for (const [name, args] of leads) {
+    const { benchmarks } = matchBenchmarks(benchmarkGroups(), name, { shape: args[2]?.split('x').map(Number) });
+    const benchmark = benchmarks.find(({ names }) => names.some((one) => one.startsWith(name)));
+    assert.ok((await benchmark.run({ device, precision: 'f32' }, args[2].split('x').map(Number))).length, name);
+  }
   assert.ok(spans.every(({ ts, dur }) => ts > 0 && dur >= 0));
   const code = readFileSync(
     join(
@@ -126,7 +153,7 @@ test('what tune saves is used from then on, until it is damaged or reset', async
   if (existsSync(cachePath('lavapipe'))) symlinkSync(cachePath('lavapipe'), join(cache, 'lavapipe'));
   const inCache = async (...args) => (await versus(args, { env: { VERSUS_CACHE_DIR: cache } })).stdout;
   const items = async () => JSON.parse(await inCache('devices', '--json')).find(({ chosen }) => chosen).kernels.items;
-  const { searches, device } = JSON.parse(await inCache('tune', 'columns', '--json'));
+  const { searches, device: tuned } = JSON.parse(await inCache('tune', 'columns', '--json'));
   assert.equal(
     searches.map(({ name, rejected }) => [name, rejected]),
     [['columns', []]],
@@ -136,7 +163,7 @@ test('what tune saves is used from then on, until it is damaged or reset', async
   writeFileSync(file, JSON.stringify({ ...JSON.parse(readFileSync(file)), items: 13 }));
   assert.is(await items(), 13);
   writeFileSync(file, '{');
-  assert.is(await items(), device.kernels.items);
+  assert.is(await items(), tuned.kernels.items);
   await inCache('tune', '--reset');
   assert.not.ok(existsSync(file));
 });

@@ -33,7 +33,7 @@ test('each GPU gets the kernels and the precision that the real one would', () =
     [
       ['nvidia', 'tensor', 'f16', 32, true],
       ['amd', 'tensor', 'f16', 32, true],
-      ['apple', 'tiled', 'f32', 32, true],
+      ['apple', 'tensor32', 'f32', 32, true],
       ['intel', 'tiled', 'f32', 16, true],
       ['minimum', 'tiled', 'f32', false, false],
     ],

@@ -56,20 +56,34 @@ for (const target of Object.keys(TARGETS)) {
 ifMesa('benchmarks are named as bench names them, on both variants', async () => {
   const { results } = await json('inspect', 'matmul.nt', '--target', 'rdna3');
   assert.equal(
-    results.map(({ name, precision, variant, kernel }) => [name, precision, variant, kernel]),
-    [
-      ['matmul.nt', 'f32', 'tiled', 'matmul/tiled'],
-      ['matmul.nt', 'f16', 'tensor', 'matmul/tensor'],
-    ],
+    [...new Set(results.map(({ name, precision, variant, kernel }) => `${name} ${precision} ${variant} ${kernel}`))],
+    ['matmul.nt f32 tiled matmul/tiled', 'matmul.nt f16 tensor matmul/tensor'],
   );
-  assert.ok(Object.keys(results[1].loop.mix).some((opcode) => opcode.startsWith('v_wmma')));
+  assert.ok(Object.keys(results.at(-1).loop.mix).some((opcode) => opcode.startsWith('v_wmma')));
 });
 
-ifMesa('every benchmark is shown', async () => {
-  const { stdout } = await versus(['inspect', '--target', 'm1']);
-  for (const name of ['relative-attention.backward', 'embedding.forward', 'adamw', 'step.cort', 'decode'])
-    assert.match(stdout, RegExp(`^${name} +f32`, 'm'));
-});
+for (const [target, filter] of [
+  ['m1', ''],
+  ['rdna3', ''],
+  ['sm89', 'step.cort'],
+]) {
+  ifMesa(`no kernel spills on ${target}, and matmul's prefetch waits at most once`, async () => {
+    const { results } = await json('inspect', filter, '--target', target);
+    const named = (list) => list.map(({ name, kernel, settings }) => `${name} ${kernel} ${JSON.stringify(settings)}`);
+    assert.equal(named(results.filter(({ spills }) => spills)), []);
+    const whole = results.filter(
+      ({ kernel, settings }) => /matmul\/t[ie]/.test(kernel) && settings.A_VEC + settings.B_VEC === 2 * settings.CHUNK,
+    );
+    assert.equal(named(whole.filter(({ loop }) => loop.waits > 1)), []);
+    for (const wanted of filter
+      ? [filter]
+      : ['relative-attention.backward', 'embedding.forward', 'adamw', 'step.cort', 'decode'])
+      assert.ok(
+        results.some(({ name }) => name === wanted),
+        wanted,
+      );
+  });
+}
 
 ifMesa('a template takes settings, and a fault is reported at its line', async () => {
   const file = fileWith(

@@ -13,8 +13,8 @@ for (const one of OTHER_CASES.filter(({ name }) => USES_SUBGROUPS.test(name)))
   test(one.name, () => check(device, one, precision));
 
 // Each of these takes seconds to compile, so the sizes are those off the tiles' edges, with and without vector loads.
-if (device.kernels.matmul === 'tensor')
-  for (const one of MATMUL_CASES.filter(({ name }) => / (65x63x3|132x68x36|31x9x4099)/.test(name)))
+if (device.kernels.matmul.startsWith('tensor'))
+  for (const one of MATMUL_CASES.filter(({ name }) => / (65x63x3|132x68x36|72x136x200|31x9x4099)/.test(name)))
     test(one.name, () => check(device, one, precision));
 
 test.run();

@@ -16,14 +16,20 @@ import { MATMUL_CASES, OTHER_CASES } from '../ops/cases';
 import { check } from '../support/check';
 import { withMesa } from '../support/mesa';
 
-const matmuls = MATMUL_CASES.filter(({ name }) => / (1x1x1|3x65x769|65x63x3|132x68x36|31x9x4099)/.test(name));
+const matmuls = MATMUL_CASES.filter(({ name }) =>
+  / (1x1x1|3x65x769|65x63x3|132x68x36|31x9x4099|72x136x200)/.test(name),
+);
 const others = OTHER_CASES.filter(({ name }) => /attention|crf|viterbi|adamw|argmax|\b(63\D+65|3\D+772)\b/i.test(name));
 
 /** The kernel choice, the cases and their precision. */
 const STYLES = {
   subgroups: [{}, [...products, ...others], 'f32'],
   barriers: [{ subgroup: false, lanes: 64, headLanes: 1, headRows: 1 }, others, 'f32'],
-  'tensor cores': [{ matmul: 'tensor' }, matmuls, 'f16'],
+  'tensor cores': [
+    { matmul: 'tensor' },
+    [...matmuls, ...others.filter(({ name }) => /over 131, 1 heads of 16/.test(name))],
+    'f16',
+  ],
   planted: [{}, matmuls.filter(({ name }) => name.includes('nt 132x68x36')), 'f32'],
 };
 

@@ -30,6 +30,12 @@ if (cpu.matmul === 'panel') {
 register('GPU style', gpu, OTHER_CASES, ['f32']);
 if (!extraWidth) {
   register('GPU style', gpu, MATMUL_CASES, precisions);
+  register(
+    'the largest tile',
+    { ...gpu, busyGroups: 1 },
+    MATMUL_CASES.filter(({ name }) => / (132x68x36|72x136x200)/.test(name)),
+    ['f32'],
+  );
   register('no subgroups', { ...gpu, subgroup: false, lanes: 64, headLanes: 1, headRows: 1 }, OTHER_CASES, ['f32']);
 }
 

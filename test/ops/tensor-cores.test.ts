@@ -8,12 +8,12 @@ import { profile } from '../../src/gpu/profiler';
 import { verify } from '../../src/verify/verify';
 import { check } from '../support/check';
 import { readTensors, testDevice, tiny, tinyPath, withFields } from '../support/suite';
-import { MATMUL_CASES } from './cases';
+import { MATMUL_CASES, OTHER_CASES } from './cases';
 
 const device = await testDevice({ experimental: true });
 const { tiles } = device.kernels;
 const ifAble = tiles.tensor || device.name.startsWith('llvmpipe') ? test : test.skip;
-Object.assign(device.kernels, { matmul: 'tensor', busyGroups: 128 });
+Object.assign(device.kernels, { matmul: 'tensor', busyGroups: 132 });
 
 for (const one of MATMUL_CASES) ifAble(one.name, () => check(device, one, 'f16'));
 
@@ -34,8 +34,23 @@ ifAble('other tiles, and subgroups narrower than the workgroup was sized for', a
     SUBGROUPS_M: 3,
     SUBGROUPS_N: 1,
   };
-  await withFields(tiles, { tensor }, () => check(device, matmulCase('nt', [65, 63, 77]), 'f16'));
+  // With no need to fill a GPU, no smaller tile takes its place.
+  const kernels = { ...device.kernels, busyGroups: 1, tiles: { tensor } };
+  await withFields(device, { kernels }, () => check(device, matmulCase('nn', [65, 63, 77], { bias: true }), 'f16'));
 });
+
+for (const form of ['nn', 'nt'])
+  ifAble(`the largest tile, ${form}`, () =>
+    withFields(device.kernels, { busyGroups: 1 }, () =>
+      check(device, matmulCase(form, [72, 136, 200], { bias: true }), 'f16'),
+    ),
+  );
+
+for (const one of OTHER_CASES.filter(({ name }) => /attention over (131|65,1|1,3,33)/.test(name)))
+  ifAble(`flash ${one.name}`, async () => {
+    const samples = await profile(device, () => check(device, one, 'f16'));
+    assert.ok(samples.some(({ kernel }) => kernel === 'attention/flash-backward'));
+  });
 
 ifAble('their ceiling is measured', async () => assert.ok((await measureCeilings(device)).tensorGflops > 0));
 

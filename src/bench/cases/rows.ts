@@ -1,6 +1,7 @@
 // Cases for the ops that take a row at a time.
 
 import { range } from '../../numbers';
+import { sumColumns } from '../../ops/columns';
 import { crossEntropy } from '../../ops/cross-entropy';
 import { argmax } from '../../ops/decoding';
 import { embedding } from '../../ops/embedding';
@@ -85,6 +86,18 @@ export function hingeCosineCase([pairs, width]: Size): Case {
     },
   };
 }
+
+export const biasGradientCase = (shape: Size): Case => ({
+  name: `bias gradient ${shape}`,
+  inputs: [{ shape }],
+  forwardOnly: true,
+  run(dy) {
+    const grad = dy.like([dy.width], 'f32');
+    sumColumns(dy, { grad, accumulate: false });
+    return grad;
+  },
+  want: (dy) => () => (column) => sum(dy.column(column)),
+});
 
 export const argmaxCase = (shape: Size): Case => ({
   name: `argmax ${shape}`,

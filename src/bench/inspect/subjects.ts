@@ -3,12 +3,12 @@
 import sources from 'versus:kernels';
 import { InputError } from '../../errors';
 import { pinnedSubgroupSize } from '../../gpu/adapter';
-import { portableVariant, tensorCoreVariant, variantNamed } from '../../gpu/choice';
+import { matrixVariant, portableVariant, variantNamed } from '../../gpu/choice';
 import { declare } from '../../gpu/declare';
 import type { Device, Precision } from '../../gpu/device';
 import { link } from '../../gpu/link';
 import { expand, type Line, type Settings } from '../../gpu/template';
-import { type Benchmark, useVariant } from '../benchmark';
+import { type Benchmark, precisionWith } from '../benchmark';
 
 export interface Subject {
   /** The benchmark's, or the file's. */
@@ -35,11 +35,15 @@ export interface Selection {
 /** The first layer and the last differ from the others in what they launch. */
 const LAYERS = 3;
 
-/** By default f32 and, if there are tensor cores, f16 on those: the two ways in which training can run. */
-function precisionsOf({ kernels }: Device, { precision, variant }: Selection): Precision[] {
-  if (precision) return [precision];
-  if (variant) return [variantNamed(variant).tensorCores ? 'f16' : 'f32'];
-  return tensorCoreVariant(kernels) ? ['f32', 'f16'] : ['f32'];
+/** The variants and their precisions. By default, the portable one in f32, and any on subgroup matrices in their own type. */
+function variantsOf({ kernels }: Device, { precision, variant }: Selection): [string, Precision][] {
+  const own = (name: string) => variantNamed(name).matrices ?? 'f32';
+  if (variant) return [[variant, precision ?? own(variant)]];
+  const usual = [portableVariant(), matrixVariant(kernels) ?? []]
+    .flat()
+    .map((name): [string, Precision] => [name, own(name)]);
+  const chosen = usual.filter(([, type]) => !precision || type === precision);
+  return chosen.length ? chosen : [[portableVariant(), 'f16']];
 }
 
 /** Each distinct pipeline of each benchmark. */
@@ -47,9 +51,8 @@ export async function benchmarkSubjects(device: Device, benchmarks: Benchmark[],
   const subjects = new Map<string, Subject>();
   for (const benchmark of benchmarks) {
     const shapes = selection.shape ? [selection.shape] : benchmark.shapes(device).slice(0, benchmark.modelShapes ?? 1);
-    for (const precision of precisionsOf(device, selection)) {
-      const usual = (precision === 'f16' && tensorCoreVariant(device.kernels)) || portableVariant();
-      const context = { device, precision: useVariant(device, selection.variant ?? usual, precision), layers: LAYERS };
+    for (const [name, precision] of variantsOf(device, selection)) {
+      const context = { device, precision: precisionWith(device, name, precision), layers: LAYERS };
       for (const shape of shapes)
         for (const { name, variant, samples } of (await benchmark.launches?.(context, shape)) ?? []) {
           for (const { pipeline } of samples) {
@@ -82,6 +85,6 @@ export function fileSubjects(device: Device, name: string, source: string, setti
   const entryPoints = [...statements.matchAll(/@compute\b[^{]*?\bfn\s+(\w+)/g)].map(([, entryPoint]) => entryPoint);
   if (!entryPoints.length) throw new InputError(`${name} has no @compute entry point.`);
   const precision = /\bf16\b/.test(statements) ? 'f16' : 'f32';
-  const variant = (statements.includes('subgroup_matrix') && tensorCoreVariant(device.kernels)) || '';
+  const variant = (statements.includes('subgroup_matrix') && matrixVariant(device.kernels)) || '';
   return entryPoints.map((kernel) => ({ name, precision, variant, kernel, entryPoint: kernel, settings, code, lines }));
 }

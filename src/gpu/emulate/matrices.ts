@@ -13,7 +13,7 @@ function parseType(code: string, type: string) {
   const [, role, scalar, ...sides] = new RegExp(MATRIX_TYPE).exec(resolveType(code, type.trim())) ?? [];
   const constant = (name: string) => new RegExp(`\\bconst ${name}\\b[^=]*=\\s*(\\w+)`).exec(code)?.[1] ?? name;
   const [columns, rows] = sides.map((side) => Number.parseInt(constant(side), 10));
-  return { role: role as Role, scalar, columns, rows };
+  return { role: role as Role, scalar: resolveType(code, scalar), columns, rows };
 }
 
 /** The one of the GPU's configurations that has every matrix type in the kernel. Types name their columns first. */

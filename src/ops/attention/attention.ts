@@ -6,7 +6,7 @@ import { assertShapes } from '../launch';
 import { runPass } from './passes';
 import { type RelativeTerms, withPositions } from './relative';
 import type { Sequences } from './sequences';
-import { type AttentionVariant, attentionVariants, type Pass } from './variant';
+import { attentionVariant, type Pass } from './variant';
 
 export interface AttentionOptions {
   heads: number;
@@ -34,9 +34,9 @@ export function attention(given: Tensor, sequences: Sequences, options: Attentio
   const agrees = given.shape.length === 2 && given.shape[0] === tokens && Number.isInteger(headSize);
   assertShapes('attention', agrees, `qkv must be [${tokens}, 3 · ${heads} heads · head size]`, { qkv: given });
 
-  const layout = { qkv: given, headSize, sequences, heads, causal, dropout };
-  const { device } = given;
-  const variant = attentionVariants.find((one) => one.tileFor(device) && one.takes(layout)) as AttentionVariant;
+  const { device, dtype } = given;
+  const layout = { device, dtype, qkv: given, headSize, sequences, heads, causal, dropout };
+  const variant = attentionVariant(layout);
   const run = (pass: Pass) => runPass(layout, variant.tileFor(device) as number, pass);
   const { qkv, bias } = relative ? withPositions(layout, relative) : { qkv: given, bias: undefined };
   const y = qkv.like([tokens, qkv.width / 3]);

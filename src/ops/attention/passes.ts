@@ -23,6 +23,7 @@ function* runsOf(
 }
 
 export interface Layout extends AttentionProblem {
+  qkv: Tensor;
   sequences: Sequences;
   heads: number;
   causal?: boolean;
@@ -31,11 +32,10 @@ export interface Layout extends AttentionProblem {
 
 /** `tile` is the number of tokens that a workgroup takes. */
 export function runPass(
-  { qkv, headSize, sequences, heads, causal = false, dropout }: Layout,
+  { device, headSize, sequences, heads, causal = false, dropout }: Layout,
   tile: number,
   pass: Pass,
 ): void {
-  const { device } = qkv;
   const { lengths, longest, tiles, firstSegment = 0 } = sequences;
   const tileOffsets = sequences.tileOffsets.get(tile);
   if (!tileOffsets)
@@ -56,7 +56,7 @@ export function runPass(
         first_segment: firstSegment + first,
         ...dropoutParams(dropout),
       },
-      shape: qkv.shape,
+      shape: [to - from, Math.round(tokens.count / (to - from)), heads, headSize],
       flops: 2 * pass.matmuls * heads * headSize * pairs,
     });
   }

@@ -11,12 +11,12 @@ const LONGEST_BLOCK = 16;
 export const tileFor = ({ kernels }: Device): number => (kernels.lanes / kernels.headLanes) * kernels.headRows;
 
 /** The settings of kernels/attention/piece.wgsl. `heavy` kernels hold more heads, and on a GPU have registers for only one position. */
-export function pieceSettings({ qkv: { device }, headSize }: AttentionProblem, heavy: boolean) {
+export function pieceSettings({ device, headSize }: AttentionProblem, heavy: boolean) {
   const { headLanes, headRows, stagesHeads } = device.kernels;
   const VEC = vectorFor(headSize);
   const HEAD_LANES = (headSize / VEC) % headLanes ? 1 : headLanes;
   const OWN = heavy && stagesHeads ? 1 : headRows;
-  const MINE = HEAD_LANES > 1 ? 1 : 2;
+  const MINE = heavy && HEAD_LANES > 1 ? 1 : 2;
   const step = MINE * HEAD_LANES;
   const fitting = Math.min(LONGEST_BLOCK, Math.floor(STAGED / 2 / headSize / step) * step);
   const STAGES = stagesHeads && fitting >= step;

@@ -1,6 +1,6 @@
 // An attention variant is its WGSL and one of these objects. ../variants.ts registers it, and nothing else names it.
 
-import type { Tensor } from '../../autograd/tensor';
+import type { DType, Tensor } from '../../autograd/tensor';
 import type { Device } from '../../gpu/device';
 import type { Settings } from '../../gpu/template';
 import type { Tensors } from '../launch';
@@ -21,9 +21,9 @@ export interface Pass {
   matmuls: number;
 }
 
-/** `qkv` is [tokens, 3 · heads · headSize]. */
 export interface AttentionProblem {
-  qkv: Tensor;
+  device: Device;
+  dtype: DType;
   headSize: number;
 }
 
@@ -38,3 +38,9 @@ export interface AttentionVariant {
 
 /** In order of preference. */
 export const attentionVariants: AttentionVariant[] = [];
+
+/** The one that the device's kernel choice names or, if that cannot take the problem, the first that can. */
+export function attentionVariant(problem: AttentionProblem): AttentionVariant {
+  const able = attentionVariants.filter((variant) => variant.tileFor(problem.device) && variant.takes(problem));
+  return able.find(({ name }) => name === problem.device.kernels.attention) ?? able[0];
+}

@@ -1,25 +1,26 @@
 // Runs the hottest elementwise kernels on whole registers under lavapipe. kernels/cpu/lanes.wgsl says how.
 
-import sources from 'versus:kernels';
 import { TENSOR_DECLARATION } from '../../gpu/declare';
-import { defineKernel } from '../../gpu/pipelines';
+import { derivedKernels } from '../../gpu/pipelines';
 import { type Launch, launchSpans, mapTensors, present, type Tensors } from '../launch';
 import { panel } from './panel';
 
 /** The values that a workgroup takes, and the most workgroups in a dispatch. */
 const [RUN, MOST_RUNS] = [128, 2 ** 15];
 
-/** `kernel` must have no loop or branch. The launcher returns false for work that it cannot take. */
-export function onWholeRegisters(kernel: string): (flat: Tensors, options: Launch) => boolean {
-  const lines = sources[kernel].split('\n');
+function derive(source: string): string {
+  const lines = source.split('\n');
   const tensors = lines.map((line) => TENSOR_DECLARATION.exec(line));
   const names = (written: boolean) =>
     tensors.flatMap((found) => (found && Boolean(found[1]) === written ? found[2] : []));
   const body = lines.map((line, i) => (tensors[i] ? '' : line.replace('common/elementwise', 'cpu/elementwise')));
-  const name = defineKernel(
-    `cpu/${kernel}`,
-    `#let [READ, WRITTEN] = [{ ${names(false)} }, { ${names(true)} }]\n${body.join('\n')}`,
-  );
+  return `#let [READ, WRITTEN] = [{ ${names(false)} }, { ${names(true)} }]\n${body.join('\n')}`;
+}
+
+/** `kernel` must have no loop or branch. The launcher returns false for work that it cannot take. */
+export function onWholeRegisters(kernel: string): (flat: Tensors, options: Launch) => boolean {
+  const name = `cpu/${kernel}`;
+  derivedKernels.set(name, { from: kernel, derive });
   return (flat, options) => {
     const [{ device, size, shape }] = present(Object.values(flat));
     const { matmul, tiles } = device.kernels;

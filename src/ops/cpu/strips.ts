@@ -1,8 +1,9 @@
 // Matrices held in array textures, a strip of columns to each layer: what the register variant reads.
 
 import type { OtherResource } from '../../gpu/bind-groups';
-import type { Device, Work } from '../../gpu/device';
+import type { Device } from '../../gpu/device';
 import type { Allocation } from '../../gpu/pool';
+import type { Work } from '../../gpu/profiler';
 import { ceilDiv, roundUp } from '../../numbers';
 
 export type Strips = Allocation<GPUTexture> & { dispose(): void };

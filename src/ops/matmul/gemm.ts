@@ -1,8 +1,9 @@
 // Launches a matmul on the device's variant. No shape checks and no tape: those are in matmul.ts.
 
 import type { Tensor } from '../../autograd/tensor';
-import { type MatmulChoice, matmulClass, portableVariant, type Tile } from '../../gpu/choice';
+import { type MatmulChoice, matmulClass, portableVariant, type Tile, usesTensorCores } from '../../gpu/choice';
 import type { Device, Precision } from '../../gpu/device';
+import { within } from '../../gpu/profiler';
 import { assertApart, assertBindable } from '../bindings';
 import { sumColumns } from '../columns';
 import { combineInto } from '../combine';
@@ -39,7 +40,7 @@ export function choiceFor({ kernels }: Device, form: string, precision: Precisio
   let choice: MatmulChoice = kernels;
   // Most devices are untuned, and a class's name takes time to make.
   if (Object.keys(kernels.products).length) choice = kernels.products[matmulClass(form, precision, m, n)] ?? kernels;
-  return precision === 'f32' && matmulVariant(choice.matmul).tensorCores
+  return precision === 'f32' && usesTensorCores(choice)
     ? { matmul: portableVariant(), tiles: choice.tiles, busyGroups: choice.busyGroups }
     : choice;
 }
@@ -50,20 +51,28 @@ function assertOperand(c: Tensor, name: string, operand: Tensor): void {
   assertApart('matmul', 'c', c, name, operand, false);
 }
 
+const formOf = (a: Operand, b: Operand) => (a.kMajor ? (b.kMajor ? 'nt' : 'nn') : b.kMajor ? 'tt' : 'tn');
+const depthOf = ({ matrix, kMajor }: Operand) => matrix.shape[kMajor ? 1 : 0];
+
 export function gemm(c: Tensor, a: Operand, b: Operand, epilogue: Epilogue = {}): Tensor {
+  if (!c.device.profiler) return multiply(c, a, b, epilogue);
+  const op = { name: `matmul.${formOf(a, b)}`, shape: [...c.shape, depthOf(a)] };
+  return within(c.device, { op }, () => multiply(c, a, b, epilogue));
+}
+
+function multiply(c: Tensor, a: Operand, b: Operand, epilogue: Epilogue): Tensor {
   const { device } = c;
   const { bias, activation, preactivation, slopeAt, residual, dbias } = epilogue;
   assertOperand(c, 'a', a.matrix);
   assertOperand(c, 'b', b.matrix);
-  const form = (a.kMajor ? 'n' : 't') + (b.kMajor ? 't' : 'n');
   const precision = a.matrix.dtype === 'f16' || b.matrix.dtype === 'f16' ? 'f16' : 'f32';
-  const choice = choiceFor(device, form, precision, c.shape[0], c.width);
+  const choice = choiceFor(device, formOf(a, b), precision, c.shape[0], c.width);
   const variant = matmulVariant(choice.matmul);
   const { longest } = variant;
   // Each tensor can only be cut along the axis that its stored rows follow.
   const stored = (kMajor: boolean, ...operands: Operand[]) =>
     operands.filter((x) => x.kMajor === kMajor).map((x) => x.matrix);
-  const depth = a.matrix.shape[a.kMajor ? 1 : 0];
+  const depth = depthOf(a);
   const kSpans = spansOf(device, depth, stored(false, a, b), variant.longestK?.(depth, c.dtype) ?? longest);
   if (activation && (kSpans.length > 1 || variant.leavesActivation?.(c))) {
     // No dispatch sees a whole sum, so the activation has to follow on its own.

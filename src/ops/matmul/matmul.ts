@@ -28,6 +28,9 @@ export interface MatmulOptions {
   dtype?: Precision;
 }
 
+/** A matmul whose right side is a layer's weight. */
+export type Linear = (x: Tensor, options?: Pick<MatmulOptions, 'activation' | 'residual' | 'dtype'>) => Tensor;
+
 const OPTIONS = { form: oneOf(FORMS), bias: FLOATS, activation: ACTIVATION, residual: FLOATS, dtype: PRECISION };
 
 /** The same matrix in a matmul that sums over its other axis. */

@@ -1,4 +1,4 @@
-// The variant for tensor cores, on subgroup matrices: f16 in, f32 sums.
+// The variants on subgroup matrices, which have f32 sums: tensor cores take f16, and Apple's matrices f32.
 
 import { pinnedSubgroupSize, SUBGROUP_MATRIX } from '../../gpu/adapter';
 import type { Tile } from '../../gpu/choice';
@@ -6,13 +6,9 @@ import { type MatmulVariant, tilesOf } from './variant';
 import { onWorkgroups, type Tiling } from './workgroups';
 
 const KEYS = 'FRAGMENTS_M FRAGMENTS_N FRAGMENTS_K SUBGROUPS_M SUBGROUPS_N';
-const SMALLER = tilesOf(KEYS, [
-  [2, 2, 4, 2, 2],
-  [1, 1, 8, 2, 2],
-]);
 
 /** `size` has the KEYS, and `tile` the rest. */
-function tilingOf(tile: Tile, size: Tile, EXACT_LANES: boolean): Tiling {
+function tilingOf(tile: Tile, size: Tile, EXACT_LANES: boolean, CHUNK: number): Tiling {
   const { LANES, FRAGMENT_M, FRAGMENT_N, FRAGMENT_K } = tile;
   const { FRAGMENTS_M, FRAGMENTS_N, FRAGMENTS_K, SUBGROUPS_M, SUBGROUPS_N, STAGES = 1 } = size;
   const settings = {
@@ -25,26 +21,26 @@ function tilingOf(tile: Tile, size: Tile, EXACT_LANES: boolean): Tiling {
     FRAGMENT_N,
     FRAGMENT_K,
     EXACT_LANES,
+    CHUNK,
     STAGES,
     FRAGMENTS_M,
     FRAGMENTS_N,
   };
-  return { kernel: 'matmul/tensor', chunk: 8, settings };
+  return { kernel: 'matmul/tensor', settings };
 }
 
-export const tensor: MatmulVariant = {
-  name: 'tensor',
-  tensorCores: true,
+const onMatrices = (name: string, matrices: 'f16' | 'f32', usual: Tile, smaller: Tile[]): MatmulVariant => ({
+  name,
+  matrices,
   tileFor(adapter) {
     const { info, features } = adapter;
-    if (!features.has(SUBGROUP_MATRIX) || !features.has('shader-f16')) return undefined;
+    if (!features.has(SUBGROUP_MATRIX) || (matrices === 'f16' && !features.has('shader-f16'))) return undefined;
     const [best] = [...(info.subgroupMatrixConfigs ?? [])]
-      .filter((config) => config.componentType === 'f16' && config.resultComponentType === 'f32')
+      .filter((config) => config.componentType === matrices && config.resultComponentType === 'f32')
       .sort((a, b) => b.M * b.N * b.K - a.M * a.N * a.K);
     if (!best || !info.subgroupMaxSize) return undefined;
     const fragment = { FRAGMENT_M: best.M, FRAGMENT_N: best.N, FRAGMENT_K: best.K };
-    const counts = { FRAGMENTS_M: 4, FRAGMENTS_N: 2, FRAGMENTS_K: 2, SUBGROUPS_M: 2, SUBGROUPS_N: 2 };
-    return { LANES: pinnedSubgroupSize(adapter) ?? info.subgroupMaxSize, ...fragment, ...counts };
+    return { LANES: pinnedSubgroupSize(adapter) ?? info.subgroupMaxSize, ...fragment, ...usual };
   },
   tuning: tilesOf(KEYS, [
     [4, 4, 2, 2, 2],
@@ -62,8 +58,23 @@ export const tensor: MatmulVariant = {
     const exact = tile.LANES === problem.a.matrix.device.subgroupSize;
     onWorkgroups(
       problem,
-      [tile, ...SMALLER].map((size) => tilingOf(tile, size, exact)),
+      [tile, ...smaller].map((size) => tilingOf(tile, size, exact, matrices === 'f16' ? 8 : 4)),
       choice,
     );
   },
-};
+});
+
+/** The first tile of each is its default. With fragments of 16, they are 128x64, 64x64 and 32x32. */
+const [HALF, ...SMALLER_HALF] = tilesOf(KEYS, [
+  [4, 2, 2, 2, 2],
+  [2, 2, 4, 2, 2],
+  [1, 1, 8, 2, 2],
+]);
+/** With fragments of 8, they are 64x64 and 32x32. */
+const [SINGLE, ...SMALLER_SINGLE] = tilesOf(KEYS, [
+  [4, 4, 2, 2, 2],
+  [2, 2, 4, 2, 2],
+]);
+
+export const tensor = onMatrices('tensor', 'f16', HALF, SMALLER_HALF);
+export const tensor32 = onMatrices('tensor32', 'f32', SINGLE, SMALLER_SINGLE);

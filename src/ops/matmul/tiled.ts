@@ -13,7 +13,7 @@ const SMALLER = tilesOf(KEYS, [
 function tilingOf(tile: Tile): Tiling {
   const { TILE_M, TILE_N, TILE_K, QUADS_M, QUADS_N, STAGES = 1 } = tile;
   const THREADS = (TILE_M * TILE_N) / (16 * QUADS_M * QUADS_N);
-  return { kernel: 'matmul/tiled', chunk: 4, settings: { TILE_M, TILE_N, TILE_K, THREADS, QUADS_M, QUADS_N, STAGES } };
+  return { kernel: 'matmul/tiled', settings: { CHUNK: 4, TILE_M, TILE_N, TILE_K, THREADS, QUADS_M, QUADS_N, STAGES } };
 }
 
 export const tiled: MatmulVariant = {

@@ -6,7 +6,7 @@ import type { Problem } from './problem';
 
 export interface MatmulVariant extends Variant {
   /** The changes to its tile that `tune` tries. */
-  tuning: Tile[];
+  tuning?: Tile[];
   /** The most rows, columns and k that it takes at once, if a binding's size is not its only limit. A power of 2. */
   longest?: number;
   /** The same for k alone, where that differs. */

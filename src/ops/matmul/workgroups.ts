@@ -17,16 +17,15 @@ const BIAS_CHUNKS = 4;
 /** A kernel, and the part of a matmul that one of its workgroups takes at a time. */
 export interface Tiling {
   kernel: string;
-  /** The most values that it loads at once. */
-  chunk: number;
-  settings: Settings & { TILE_M: number; TILE_N: number; TILE_K: number; THREADS: number };
+  /** CHUNK is the most values that it loads at once: 4 or 8. */
+  settings: Settings & Record<'TILE_M' | 'TILE_N' | 'TILE_K' | 'THREADS' | 'CHUNK', number>;
 }
 
 export const lab = globalThis as unknown as { lab?: Record<string, number> };
 
 function thin(rows: number): Tiling {
   const [TILE_M, TILE_N, TILE_K] = [rows === 1 ? 1 : 4, lab.lab?.thinN ?? 16, lab.lab?.thinK ?? 256];
-  return { kernel: 'matmul/thin', chunk: 4, settings: { TILE_M, TILE_N, TILE_K, THREADS: (TILE_N * TILE_K) / 16 } };
+  return { kernel: 'matmul/thin', settings: { CHUNK: 4, TILE_M, TILE_N, TILE_K, THREADS: (TILE_N * TILE_K) / 16 } };
 }
 
 /** How many values one load can take, which is at most 16 bytes. */
@@ -45,7 +44,8 @@ export function onWorkgroups(problem: Problem, tilings: Tiling[], choice: Matmul
     m <= THIN_ROWS && a.kMajor && !dbias
       ? thin(m)
       : (tilings.find((one) => tilesOf(one) >= choice.busyGroups) ?? tilings[tilings.length - 1]);
-  const { kernel, chunk, settings } = tiling;
+  const { kernel, settings } = tiling;
+  const { CHUNK: chunk } = settings;
   const tiles = tilesOf(tiling);
   const filling = Math.min(ceilDiv(lab.lab?.split ?? choice.busyGroups, tiles), k / (FEWEST_PANELS * settings.TILE_K));
   const useful = Math.max(filling, k / runLength(k));

@@ -9,7 +9,7 @@ import { type Parameters, sliceOf } from '../../nn/parameters';
 import type { Random } from '../../nn/random';
 import { offsetsOf } from '../../numbers';
 import { dropout } from '../../ops/combine';
-import { add, scale } from '../../ops/core/elementwise';
+import { add } from '../../ops/core/elementwise';
 import { concat, reshape } from '../../ops/core/movement';
 import { crossEntropy } from '../../ops/cross-entropy';
 import { selectRows } from '../../ops/embedding';
@@ -109,8 +109,9 @@ export function cortModel(
     const contrast = hingeCosine(
       comparator(only('mask'), { dtype: 'f32' }),
       opinions.map((opinion) => opinion === 'same'),
+      settings.xi,
     );
-    return add(crossEntropy(logits, labels, weights), scale(contrast, settings.xi));
+    return add(crossEntropy(logits, labels, weights), contrast);
   }
 
   async function predict(examples: CortExample[]) {
