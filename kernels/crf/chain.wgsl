@@ -21,10 +21,10 @@ fn best_of(scores: Scores) -> u32 {
 }
 
 fn log_sum_exp(scores: Scores) -> f32 {
-  let peak = scores[best_of(scores)];
+  let maximum = scores[best_of(scores)];
   var sum = 0.0;
-  for (var tag = 0u; tag < TAGS; tag++) { sum += exp(scores[tag] - peak); }
-  return peak + log(sum);
+  for (var tag = 0u; tag < TAGS; tag++) { sum += exp(scores[tag] - maximum); }
+  return maximum + log(sum);
 }
 
 // The scores of reaching `next` through each tag.

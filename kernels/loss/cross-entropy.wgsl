@@ -12,6 +12,6 @@ fn run(row: u32, thread: u32) {
   if thread != 0u { return; }
   let label = labels[row];
   let logit = vec4f(load_x(row * p.width + label / VEC))[label % VEC];
-  terms[row] = weights[row] * (log(normaliser.sum) + (normaliser.largest_logit - logit));
-  stats[row] = vec2(normaliser.largest_logit, 1.0 / normaliser.sum);
+  terms[row] = weights[row] * (log(normaliser.sum) + (normaliser.maximum - logit));
+  stats[row] = vec2(normaliser.maximum, 1.0 / normaliser.sum);
 }

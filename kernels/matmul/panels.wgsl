@@ -18,7 +18,7 @@ const PANEL = LINES * CHUNKS + LINES / PADDED_LINES;
 const ROUND = THREADS / CHUNKS;
 const SLOTS = (LINES + ROUND - 1) / ROUND;
 
-// Once the panels are done with, the kernel may use SCRATCH chunks of this.
+// It holds STAGES pairs of panels. Once those are done with, the kernel may use SCRATCH chunks of it.
 var<workgroup> panels: array<vec4u, max(STAGES * (PANEL.x + PANEL.y), max(SCRATCH, 2 * THREADS))>;
 var<private> fetched: array<vec4u, SLOTS.x + SLOTS.y>;
 // Where each slot's chunk is in the first panel, and how many values it has.

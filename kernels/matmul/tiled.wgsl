@@ -9,12 +9,13 @@
 const DOWN = TILE_M / 4 / QUADS_M;
 const ACROSS = TILE_N / 4 / QUADS_N;
 const PADDED_LINES = 4;
+const STAGES = 1;
 const SCRATCH = 0;
 
 // [k][row of A, or column of B], for one quad of each.
-fn block_of(operand: u32, base: u32, outer: u32, k: u32) -> mat4x4f {
+fn block_of(operand: u32, outer: u32, k: u32) -> mat4x4f {
   let quads = select(vec2(k, outer), vec2(outer, k), K_MAJOR[operand]);
-  let at = base + panel_at(operand, 0, quads.y) + quads.x * (4 * CHUNKS[operand] + 1);
+  let at = panel_at(operand, 0, quads.y) + quads.x * (4 * CHUNKS[operand] + 1);
   var block: mat4x4f;
   for (var line = 0u; line < 4; line++) { block[line] = bitcast<vec4f>(panels[at + line * CHUNKS[operand]]); }
   if K_MAJOR[operand] { return transpose(block); }
@@ -42,19 +43,18 @@ fn run(group: u32, thread: u32) {
 
   let whole = fetch_last(tile, thread);
   for (var panel = 0u; panel <= whole; panel++) {
-    let base = panel % STAGES * (PANEL.x + PANEL.y);
-    stage(thread, base);
+    stage(thread, 0);
     workgroupBarrier();
     if panel < whole { fetch(panel); }
     for (var k = 0u; k < TILE_K / 4; k++) {
       for (var j = 0u; j < QUADS_N; j++) {
-        let b = block_of(B, base, across + j * ACROSS, k);
+        let b = block_of(B, across + j * ACROSS, k);
         for (var i = 0u; i < QUADS_M; i++) {
-          sums[i * QUADS_N + j] = multiply_add(block_of(A, base, down + i * DOWN, k), b, sums[i * QUADS_N + j]);
+          sums[i * QUADS_N + j] = multiply_add(block_of(A, down + i * DOWN, k), b, sums[i * QUADS_N + j]);
         }
       }
     }
-    if STAGES == 1 { workgroupBarrier(); }
+    workgroupBarrier();
   }
 
   // The sums move up in turn, as an index that is not constant would take them out of registers.

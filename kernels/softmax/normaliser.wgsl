@@ -4,11 +4,11 @@
 
 @tensor x;
 
-struct Normaliser { largest_logit: f32, sum: f32 }
+struct Normaliser { maximum: f32, sum: f32 }
 
 fn merged(a: Normaliser, b: Normaliser) -> Normaliser {
-  let largest_logit = max(a.largest_logit, b.largest_logit);
-  return Normaliser(largest_logit, fma(a.sum, exp(a.largest_logit - largest_logit), b.sum * exp(b.largest_logit - largest_logit)));
+  let maximum = max(a.maximum, b.maximum);
+  return Normaliser(maximum, fma(a.sum, exp(a.maximum - maximum), b.sum * exp(b.maximum - maximum)));
 }
 
 // Sums are taken in runs. Added one by one to a sum near 1, a vocabulary's many tiny terms would round away.
@@ -20,11 +20,11 @@ fn normaliser_of(row: u32, thread: u32) -> Normaliser {
     var part = Normaliser(-3e38, 0.0);
     for (var i = first; i < min(first + RUN, p.width); i += THREADS) {
       let value = load_x(row * p.width + i);
-      let largest_logit = max(part.largest_logit, largest(value));
-      part = Normaliser(largest_logit, fma(part.sum, exp(part.largest_logit - largest_logit), total(exp(value - largest_logit))));
+      let maximum = max(part.maximum, largest(value));
+      part = Normaliser(maximum, fma(part.sum, exp(part.maximum - maximum), total(exp(value - maximum))));
     }
     mine = merged(mine, part);
   }
-  let largest_logit = row_max(mine.largest_logit, thread);
-  return Normaliser(largest_logit, row_sum(mine.sum * exp(mine.largest_logit - largest_logit), thread));
+  let maximum = row_max(mine.maximum, thread);
+  return Normaliser(maximum, row_sum(mine.sum * exp(mine.maximum - maximum), thread));
 }

@@ -22,8 +22,8 @@ export interface Case {
   times?(vector: Float32Array, ...inputs: Float32Array[]): Float64Array;
   /** For an op that has no gradient. */
   forwardOnly?: boolean;
-  /** Only the kernels whose names hold this are timed. */
-  timed?: string;
+  /** Only the kernels whose names match are timed. */
+  timed?: RegExp | string;
   /** For a case whose inputs are themselves this imprecise. */
   tolerance?: number;
 }

@@ -22,7 +22,7 @@ const LEADS: Lead[] = [
   [/attention\/.*backward/, 'attention.backward', same],
   [/layernorm\/forward/, 'layernorm-residual.forward', asRows],
   [/layernorm\/backward/, 'layernorm-residual.backward', asRows],
-  [/reduce\/columns/, 'bias-gradient', asRows],
+  [/reduce\/columns|cpu\/condense/, 'bias-gradient', asRows],
   [/reduce\/argmax/, 'argmax', asRows],
   [/softmax\/forward/, 'softmax.forward', asRows],
   [/softmax\/backward/, 'softmax.backward', asRows],

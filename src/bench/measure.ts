@@ -92,7 +92,7 @@ async function passesOf(
   values: Float32Array[],
   { precision, random, limitMs }: BenchOptions & { precision: Precision; random: Random },
 ): Promise<Sample[][][]> {
-  const timed = (run: Sample[]) => run.filter(({ kernel }) => kernel.includes(one.timed ?? ''));
+  const timed = (run: Sample[]) => run.filter(({ kernel }) => kernel.match(one.timed ?? ''));
   const inputs = uploadInputs(device, one, values, precision);
   const held = [...inputs];
   try {

@@ -22,7 +22,7 @@ export async function wallTimes(work: () => Promise<unknown>): Promise<number[]>
 }
 
 function outsideMatmul(samples: Sample[]): number {
-  const others = samples.filter(({ kernel }) => !/^(matmul\/|cpu\/[\w-]+$)/.test(kernel));
+  const others = samples.filter(({ kernel }) => !/^(matmul\/|cpu\/(?!condense)[\w-]+$)/.test(kernel));
   return total(others, 'ms') / total(samples, 'ms');
 }
 

@@ -78,9 +78,9 @@ export const erf = unary((x) => {
 }, erfSlope);
 
 export function logSoftmax(row: Scalar[]): (column: number) => Scalar {
-  const peak = row.reduce((most, { value }) => Math.max(most, value), Number.NEGATIVE_INFINITY);
-  const normaliser = log(sum(row.map((value) => exp(add(value, -peak)))));
-  return (column) => sub(add(row[column], -peak), normaliser);
+  const maximum = row.reduce((most, { value }) => Math.max(most, value), Number.NEGATIVE_INFINITY);
+  const normaliser = log(sum(row.map((value) => exp(add(value, -maximum)))));
+  return (column) => sub(add(row[column], -maximum), normaliser);
 }
 
 /** Leaves in every scalar made since the last call the derivative of Σ upstream · outputs. */

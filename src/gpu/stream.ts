@@ -13,7 +13,7 @@ export type Groups = number | readonly [x: number, y: number, z: number];
 /** Few enough that the GPU starts early and no submit outlasts a desktop driver's patience. */
 const DISPATCHES_PER_SUBMIT = 64;
 /** An idle GPU is started on fewer, and each submit then doubles. */
-const FIRST_SUBMIT = 8;
+const FIRST_SUBMIT = 16;
 const MAX_GRID = 65535;
 
 const isSide = (side: number) => Number.isInteger(side) && side >= 0 && side <= MAX_GRID;

@@ -51,7 +51,7 @@ function block(parameters: Parameters, layer: number, config: Config): Block<Seq
 
   return (input, sequences, { random, rows, cache }) => {
     // Without dropout, the matmul's epilogue adds the residual.
-    const join = (residual: Tensor, project: Linear, x: Tensor) => {
+    const withResidual = (residual: Tensor, project: Linear, x: Tensor) => {
       const drawn = random?.dropout(config.resid_pdrop);
       return drawn ? addDropout(residual, project(x), drawn) : project(x, { residual, dtype: 'f32' });
     };
@@ -59,8 +59,8 @@ function block(parameters: Parameters, layer: number, config: Config): Block<Seq
     const mixed =
       cache?.attend(cache.layers[layer], projected, heads) ??
       attention(projected, sequences, { heads, causal: true, dropout: random?.dropout(config.attn_pdrop) });
-    const x = join(selectRows(input, rows), attentionOutput, selectRows(mixed, rows));
-    return join(x, output, intermediate(ln2(x, { half: 'only' }), { activation: config.activation_function }));
+    const x = withResidual(selectRows(input, rows), attentionOutput, selectRows(mixed, rows));
+    return withResidual(x, output, intermediate(ln2(x, { half: 'only' }), { activation: config.activation_function }));
   };
 }
 

@@ -16,7 +16,7 @@ export interface Layer {
   run(x: Tensor, random: Draws): Tensor;
 }
 
-/** A frame starts with the gradients of the output and the input, which come last. */
+/** The first two slots are left for the backward pass to fill. */
 const inputsOf = (x: Tensor, own: Tensor[], dy?: Tensor, dx?: Tensor): Frame => {
   const inputs: Frame = [dy, dx, x, x.half];
   for (const one of own) inputs.push(one, one.half, one.grad);
@@ -76,7 +76,7 @@ export function replayer(random: Draws): (x: Tensor, layer: Layer) => Tensor {
   return (x, layer) => {
     const { own } = layer;
     const training = isRecorded(x, ...own);
-    const { recording, forwardEnd, y: like, rates, useKeys } = recordingFor(x, layer, training);
+    const { recording, forwardEnd, y: recordedY, rates, useKeys } = recordingFor(x, layer, training);
     const keys = rates.map((rate) => random?.dropout(rate)?.key ?? 0);
     const frame = inputsOf(x, own);
     useKeys(keys);
@@ -84,7 +84,7 @@ export function replayer(random: Draws): (x: Tensor, layer: Layer) => Tensor {
     const over = ({ storage, offset }: Region, { shape, dtype }: Tensor) =>
       new Tensor(x.device, storage, offset, shape, dtype);
     const [result, half] = recording.resultsOf(frame);
-    const y = Object.assign(over(result, like), { half: like.half && over(half, like.half) });
+    const y = Object.assign(over(result, recordedY), { half: recordedY.half && over(half, recordedY.half) });
     if (!training) return y;
 
     return record(y, [x, ...own], (dy) => {

@@ -6,7 +6,8 @@ import { empty, type Tensor, tensor } from '../autograd/tensor';
 import type { Device } from '../gpu/device';
 import { within } from '../gpu/profiler';
 import { ceilDiv, offsetsOf } from '../numbers';
-import { launch, launchElements, rowSettings, spansOf, vectorFor } from '../ops/launch';
+import { firstStage } from '../ops/columns';
+import { launch, launchElements, rowSettings, rowsIn, spansOf, vectorFor } from '../ops/launch';
 import { type Arena, PARAMETERS, type Parameters, sliceOf } from './parameters';
 
 export interface AdamWOptions {
@@ -38,6 +39,11 @@ const INITIAL_LOSS_SCALE = 2 ** 14;
 const GROWTH_INTERVAL = 500;
 /** Vectors that one invocation adds up for the norm. */
 const VECTORS_PER_LANE = 128;
+
+/** An arena's size is a multiple of this. */
+const ROW = 128;
+
+const inRows = (flat: Tensor, width: number) => flat.view([flat.size / width, width]);
 
 const TRAINED = rule(
   'Parameters, or an array of distinct f32 variables',
@@ -157,8 +163,11 @@ export class AdamW {
     const { device } = this;
     const width = VECTORS_PER_LANE * device.kernels.lanes;
     const pieces = [...this.groups.values()].flatMap(({ grad }) => {
-      const vectors = grad.view([grad.size / vectorFor(grad.size), vectorFor(grad.size)]);
-      return spansOf(device, vectors.shape[0], [vectors]).map(({ first, count }) => vectors.rows(first, count));
+      const rows = inRows(grad, grad.size % ROW ? vectorFor(grad.size) : ROW);
+      return spansOf(device, rows.shape[0], [rows]).map((span) => {
+        const condensed = firstStage.condense(rowsIn(rows, span), true);
+        return inRows(condensed, vectorFor(condensed.size));
+      });
     });
     const offsets = offsetsOf(pieces.map(({ shape }) => ceilDiv(shape[0], width)));
     const partials = empty(device, [offsets[pieces.length]]);

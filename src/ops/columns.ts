@@ -9,12 +9,16 @@ export interface Target {
   accumulate: boolean;
 }
 
+/** A driver may have a faster start to a sum: a shorter matrix whose columns have the same sums or, with `norms`, the same norms. */
+export const firstStage = { condense: (x: Tensor, _norms: boolean): Tensor => x };
+
 /** With layernorm's input, `joined`, and its `stats`, `weighted` also gets the sums of dy times the normalised input. */
 export function sumColumns(
-  dy: Tensor,
+  upstream: Tensor,
   sums: Target,
   normalised?: { joined: Tensor; stats: Tensor; weighted: Target },
 ): void {
+  const dy = normalised ? upstream : firstStage.condense(upstream, false);
   const { device, shape } = dy;
   const { threads, columnLanes } = device.kernels;
   const [VEC, COLUMNS] = [vectorFor(dy.width), threads / columnLanes];

@@ -57,7 +57,7 @@ test('--against a file races it in place of the kernel that it is like', () => {
 });
 
 test('a rival that is wrong, unused or unknown gives no verdict', async () => {
-  const wrong = fileWith(softmax.replace('exp(', '2.0 * exp('), 'old.wgsl');
+  const wrong = fileWith(softmax.replace('1.0 / ', '2.0 / '), 'old.wgsl');
   assert.match((await versus([...SOFTMAX, '--against', wrong], { code: 1 })).stderr, /the value without a tape/);
   const unused = [
     'bench',
@@ -84,7 +84,7 @@ test('an edited kernel is run with no new build', () => {
   const copy = newFolder();
   for (const part of ['dist', 'kernels', 'package.json']) cpSync(part, join(copy, part), { recursive: true });
   symlinkSync(resolve('node_modules'), join(copy, 'node_modules'), 'junction');
-  writeFileSync(join(copy, 'kernels/softmax/forward.wgsl'), softmax.replace('exp(', 'edited('));
+  writeFileSync(join(copy, 'kernels/softmax/forward.wgsl'), softmax.replace('exp(load', 'edited(load'));
   assert.throws(
     () => execFileSync(process.execPath, [join(copy, 'dist/cli.js'), ...SOFTMAX], { stdio: 'pipe' }),
     /edited/,

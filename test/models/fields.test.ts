@@ -8,6 +8,7 @@ import * as assert from 'uvu/assert';
 import { scope } from '../../src/autograd/tape';
 import { InputError } from '../../src/errors';
 import { loadModel } from '../../src/models/load';
+import { diskStore } from '../../src/node/disk';
 import { modelFolder } from '../../src/node/hub';
 import { Tokenizer } from '../../src/text/tokenizer';
 import cases from '../fixtures/checkpoint-cases.json';
@@ -133,6 +134,17 @@ test('a stored head is used only if it is the embeddings', async () => {
     });
   assert.is(await generate(await withHead((value) => value)), await generate(modelFolder(tinyPath('gpt2'))));
   await assertRejects(async () => generate(await withHead((value) => 2 * value)), /head that differs/, InputError);
+});
+
+test('a model that has kept its weights packed notices when one is written to', async () => {
+  const model = await loadModel(device, diskStore(tinyPath('bert')), { precision: 'f32' });
+  const fresh = await loadModel(device, diskStore(tinyPath('bert')), { precision: 'f32' });
+  const states = ({ forward }) => scope(device, () => forward([[5, 6, 7]]).read());
+  const before = [await states(model), await states(model)][1];
+  for (const { parameters } of [model, fresh]) parameters.tensors.findLast(({ shape }) => shape.length === 2).clear();
+  const after = await states(model);
+  assert.not.equal(after, before);
+  assert.equal(after, await states(fresh));
 });
 
 test.run();

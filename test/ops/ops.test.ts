@@ -1,7 +1,9 @@
 // Every case on every style of kernel that the adapter can run. On lavapipe this file runs at three subgroup widths.
 
 import { test } from 'uvu';
+import { adamwCase } from '../../src/bench/cases/adamw';
 import { matmulCase } from '../../src/bench/cases/matmul';
+import { biasGradientCase } from '../../src/bench/cases/rows';
 import { chooseKernels } from '../../src/gpu/choice';
 import { check } from '../support/check';
 import { testDevice, withFields } from '../support/suite';
@@ -25,6 +27,7 @@ register('CPU style', cpu, [...MATMUL_CASES, ...OTHER_CASES], extraWidth ? ['f32
 if (cpu.matmul === 'panel') {
   // Only a matmul this large takes the deepest pipeline, and its K then needs the two shallower ones as well.
   register('every depth of panel', cpu, [matmulCase('nt', [132, 1280, 420], { bias: true, residual: true })], ['f32']);
+  register('sums in two stages', cpu, [biasGradientCase([1031, 128]), adamwCase([1031, 128])], ['f32']);
   register('other CPU drivers', { ...cpu, matmul: 'register' }, MATMUL_CASES, extraWidth ? ['f32'] : precisions);
 }
 register('GPU style', gpu, OTHER_CASES, ['f32']);

@@ -13,7 +13,7 @@ export function adamwCase(shape: Size): Case {
     name: `AdamW ${shape}`,
     inputs: [{ shape, f32: true }, { shape }],
     forwardOnly: true,
-    timed: 'optim/',
+    timed: /optim\/|condense/,
     run: (start, gradient) => {
       const precision = gradient.dtype === 'f16' ? 'f16' : 'f32';
       const parameters = new Parameters(start.device, { precision, trainable: true });

@@ -4,7 +4,6 @@ import { usesTensorCores } from '../../gpu/choice';
 import type { Device } from '../../gpu/device';
 import type { AttentionProblem, AttentionVariant } from './variant';
 
-const lab = globalThis as unknown as { lab?: Record<string, number> };
 /** Each takes a fragment's rows of the tile. */
 const SUBGROUPS = 4;
 /** The tokens that a tile walks over at a time. With a head of 64, each pass then fits 32 KiB of workgroup memory. */
@@ -44,23 +43,18 @@ export const flash: AttentionVariant = {
   takes({ device, dtype, headSize }) {
     const { LANES, side } = fragmentsOf(device);
     // A lane takes whole chunks of 8 values of its row.
-    return (
-      !lab.lab?.noflash &&
-      dtype === 'f16' &&
-      headSize <= LARGEST_HEAD &&
-      headSize % Math.max(side, (8 * LANES) / side) === 0
-    );
+    return dtype === 'f16' && headSize <= LARGEST_HEAD && headSize % Math.max(side, (8 * LANES) / side) === 0;
   },
   forward: (problem, tensors) => ({
     kernel: 'attention/flash-forward',
-    settings: settingsOf(problem, lab.lab?.fb ?? BLOCK.forward),
+    settings: settingsOf(problem, BLOCK.forward),
     tensors,
     matmuls: 2,
   }),
   backward: (problem, tensors) => [
     {
       kernel: 'attention/flash-backward',
-      settings: settingsOf(problem, lab.lab?.bb ?? BLOCK.backward),
+      settings: settingsOf(problem, BLOCK.backward),
       tensors,
       groups: 2,
       matmuls: 5,

@@ -38,6 +38,6 @@ export function packSequences(device: Device, lengths: readonly number[], segmen
   }
   const values = segments ? table.concat(segments) : table;
   const tiles = tensor(device, values, [values.length], 'u32');
-  const longest = lengths.reduce((a, b) => Math.max(a, b));
+  const longest = lengths.reduce((a, b) => Math.max(a, b), 0);
   return { lengths, longest, offsets, tileOffsets, tiles, firstSegment: segments && table.length };
 }

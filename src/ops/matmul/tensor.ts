@@ -42,16 +42,19 @@ const onMatrices = (name: string, matrices: 'f16' | 'f32', usual: Tile, smaller:
     const fragment = { FRAGMENT_M: best.M, FRAGMENT_N: best.N, FRAGMENT_K: best.K };
     return { LANES: pinnedSubgroupSize(adapter) ?? info.subgroupMaxSize, ...fragment, ...usual };
   },
-  tuning: tilesOf(KEYS, [
-    [4, 4, 2, 2, 2],
-    [4, 2, 2, 2, 4],
-    [2, 4, 2, 4, 2],
-    [4, 2, 2, 2, 2],
-    [4, 2, 4, 2, 2],
-    [2, 2, 2, 2, 2],
-    [2, 2, 4, 2, 2],
-    [2, 2, 4, 4, 2],
-    [1, 2, 4, 2, 2],
+  // With two STAGES, workgroup memory is double-buffered.
+  tuning: tilesOf(`${KEYS} STAGES`, [
+    [4, 4, 2, 2, 2, 1],
+    [4, 4, 2, 2, 2, 2],
+    [4, 4, 4, 2, 2, 1],
+    [4, 2, 4, 2, 4, 1],
+    [4, 2, 2, 2, 4, 2],
+    [4, 2, 2, 2, 2, 2],
+    [4, 2, 4, 2, 2, 1],
+    [2, 2, 4, 4, 2, 1],
+    [2, 2, 4, 2, 2, 1],
+    [2, 2, 8, 2, 2, 1],
+    [1, 2, 4, 2, 2, 1],
   ]),
   sumsColumns: true,
   launch(problem, tile, choice) {
@@ -64,8 +67,9 @@ const onMatrices = (name: string, matrices: 'f16' | 'f32', usual: Tile, smaller:
   },
 });
 
-/** The first tile of each is its default. With fragments of 16, they are 128x64, 64x64 and 32x32. */
+/** The first tile of each is its default. With fragments of 16, they are 128x128, 128x64, 64x64 and 32x32. */
 const [HALF, ...SMALLER_HALF] = tilesOf(KEYS, [
+  [4, 4, 2, 2, 2],
   [4, 2, 2, 2, 2],
   [2, 2, 4, 2, 2],
   [1, 1, 8, 2, 2],

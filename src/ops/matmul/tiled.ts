@@ -11,9 +11,9 @@ const SMALLER = tilesOf(KEYS, [
 ]);
 
 function tilingOf(tile: Tile): Tiling {
-  const { TILE_M, TILE_N, TILE_K, QUADS_M, QUADS_N, STAGES = 1 } = tile;
+  const { TILE_M, TILE_N, TILE_K, QUADS_M, QUADS_N } = tile;
   const THREADS = (TILE_M * TILE_N) / (16 * QUADS_M * QUADS_N);
-  return { kernel: 'matmul/tiled', settings: { CHUNK: 4, TILE_M, TILE_N, TILE_K, THREADS, QUADS_M, QUADS_N, STAGES } };
+  return { kernel: 'matmul/tiled', settings: { CHUNK: 4, TILE_M, TILE_N, TILE_K, THREADS, QUADS_M, QUADS_N } };
 }
 
 export const tiled: MatmulVariant = {

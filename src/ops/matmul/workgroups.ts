@@ -21,12 +21,13 @@ export interface Tiling {
   settings: Settings & Record<'TILE_M' | 'TILE_N' | 'TILE_K' | 'THREADS' | 'CHUNK', number>;
 }
 
-export const lab = globalThis as unknown as { lab?: Record<string, number> };
-
 function thin(rows: number): Tiling {
-  const [TILE_M, TILE_N, TILE_K] = [rows === 1 ? 1 : 4, lab.lab?.thinN ?? 16, lab.lab?.thinK ?? 256];
+  const [TILE_M, TILE_N, TILE_K] = [rows === 1 ? 1 : 4, 16, 256];
   return { kernel: 'matmul/thin', settings: { CHUNK: 4, TILE_M, TILE_N, TILE_K, THREADS: (TILE_N * TILE_K) / 16 } };
 }
+
+/** The last, partial wave of a large tile idles much of the GPU for long, so it must be a smaller share of the work. */
+const wavesFor = ({ settings }: Tiling) => (settings.TILE_M * settings.TILE_N >= 128 * 128 ? 1.5 : 1);
 
 /** How many values one load can take, which is at most 16 bytes. */
 function vectorOf({ matrix, columns }: Window, chunk: number): number {
@@ -43,11 +44,11 @@ export function onWorkgroups(problem: Problem, tilings: Tiling[], choice: Matmul
   const tiling =
     m <= THIN_ROWS && a.kMajor && !dbias
       ? thin(m)
-      : (tilings.find((one) => tilesOf(one) >= choice.busyGroups) ?? tilings[tilings.length - 1]);
+      : (tilings.find((one) => tilesOf(one) >= choice.busyGroups * wavesFor(one)) ?? tilings[tilings.length - 1]);
   const { kernel, settings } = tiling;
   const { CHUNK: chunk } = settings;
   const tiles = tilesOf(tiling);
-  const filling = Math.min(ceilDiv(lab.lab?.split ?? choice.busyGroups, tiles), k / (FEWEST_PANELS * settings.TILE_K));
+  const filling = Math.min(ceilDiv(choice.busyGroups, tiles), k / (FEWEST_PANELS * settings.TILE_K));
   const useful = Math.max(filling, k / runLength(k));
   const wanted = Math.min(useful, Math.min(device.bindingLimit, MAX_PARTIAL_BYTES) / (4 * m * n));
   const sliceLength = roundUp(ceilDiv(k, Math.max(1, Math.floor(wanted))), settings.TILE_K);
