@@ -54,6 +54,10 @@ const jobs = names
   .filter(({ title, slow = false }) =>
     filters.length ? filters.some((filter) => title.includes(filter)) : slow === process.argv.includes('--slow'),
   );
+// The longest go first, so that no core is left idle at the end.
+const isLong = ({ name }) =>
+  /^(ops\/(ops|tensor)|gpus\/(commands|inspect|races)|cli\/analyze|package\/install)/.test(name);
+jobs.sort((a, b) => isLong(b) - isLong(a));
 const totals = { passed: 0, failed: 0, skipped: 0 };
 
 async function run({ name, title, env }) {

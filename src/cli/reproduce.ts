@@ -1,11 +1,15 @@
+import { availableParallelism } from 'node:os';
 import { Argument, Command, Option } from 'commander';
 import { adamwCase } from '../bench/cases/adamw';
 import { forwardMatmul } from '../bench/cases/matmul';
 import { benchCase } from '../bench/measure';
 import { InputError } from '../errors';
 import type { Device, Precision } from '../gpu/device';
+import { findingAbout } from '../node/findings';
 import { papersHost } from '../node/papers';
+import { cachePath } from '../node/paths';
 import { range, sum } from '../numbers';
+import { Rates } from '../papers/estimate';
 import { markdownOf } from '../papers/report';
 import { type Job, Reproduction, type Request } from '../papers/reproduction';
 import { TABLES } from '../papers/tables';
@@ -25,12 +29,28 @@ interface Options extends Request, RuntimeOptions {
   json?: boolean;
 }
 
-async function announceTime(device: Device, jobs: Job[], precision: Precision): Promise<void> {
+/** Measuring takes seconds, so the rates are kept. */
+async function ratesOf(device: Device, precision: Precision): Promise<Rates> {
+  const finding = findingAbout(
+    device.name,
+    `${device.driver} ${precision} ${availableParallelism()}`,
+    Rates,
+    cachePath('rates'),
+  );
+  const kept = await finding.read();
+  if (kept) return kept;
   // The best of three, since one short measurement can be far too low.
   const matmul = forwardMatmul('nt', [1100, 3072, 768]);
   let gflops = 0;
   for (const _ of range(3)) gflops = Math.max(gflops, (await benchCase(device, matmul, { precision })).forward.gflops);
   const rates = { gflops, gbps: (await benchCase(device, adamwCase([3072, 1024]))).forward.gbps };
+  // With a read-only cache, they are simply measured again next time.
+  await finding.write(rates).catch(() => {});
+  return rates;
+}
+
+async function announceTime(device: Device, jobs: Job[], precision: Precision): Promise<void> {
+  const rates = await ratesOf(device, precision);
   const seconds: number[] = [];
   for (const { run } of jobs) seconds.push(await run.estimate(device, rates));
   note(`About ${formatDuration(sum(seconds))} of training:`);

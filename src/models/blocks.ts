@@ -26,7 +26,7 @@ export function stackOf<Layout>(parameters: Parameters, count: number, declare: 
     return { block: declare(index), weights: tensors.slice(first) };
   });
   return (x: Tensor, layout: Layout, options: ForwardOptions, finish = (y: Tensor) => y): Tensor => {
-    const replay = count > 2 && canReplay(device) ? replayer(options.random) : undefined;
+    const replay = canReplay(device) ? replayer(options.random) : undefined;
     const layers = blocks.map(({ block, weights }, layer) => {
       const isLast = layer === count - 1;
       // Only the last block is told which rows are wanted, since it needs all those of the one before.

@@ -1,5 +1,6 @@
 // How long a run will take, from its arithmetic and the adapter's measured rates.
 
+import { z } from 'zod';
 import type { Device } from '../gpu/device';
 import type { Checkpoint } from '../models/checkpoint';
 import { sum } from '../numbers';
@@ -8,12 +9,13 @@ import { Schedule } from '../train/schedule';
 import type { TrainSettings } from '../train/settings';
 import type { Data, Row, Task } from '../train/task';
 
-export interface Rates {
+export const Rates = z.object({
   /** Of a matmul at the model's shapes. */
-  gflops: number;
+  gflops: z.number().positive(),
   /** Of AdamW. */
-  gbps: number;
-}
+  gbps: z.number().positive(),
+});
+export type Rates = z.output<typeof Rates>;
 
 /** The share of the matmul's rate that a whole step keeps, apart from the optimizer. */
 const EFFICIENCY = 0.85;

@@ -64,8 +64,8 @@ ifMesa('benchmarks are named as bench names them, on both variants', async () =>
 
 for (const [target, filter] of [
   ['m1', ''],
-  ['rdna3', ''],
-  ['sm89', 'step.cort'],
+  ['rdna3', 'kernels'],
+  ['sm89', 'matmul'],
 ]) {
   ifMesa(`no kernel spills on ${target}, and matmul's prefetch waits at most once`, async () => {
     const { results } = await json('inspect', filter, '--target', target);
@@ -75,12 +75,15 @@ for (const [target, filter] of [
       ({ kernel, settings }) => /matmul\/t[ie]/.test(kernel) && settings.A_VEC + settings.B_VEC === 2 * settings.CHUNK,
     );
     assert.equal(named(whole.filter(({ loop }) => loop.waits > 1)), []);
-    for (const wanted of filter
-      ? [filter]
-      : ['relative-attention.backward', 'embedding.forward', 'adamw', 'step.cort', 'decode'])
+    const wanted = {
+      '': ['relative-attention.backward', 'embedding.forward', 'step.cort', 'decode'],
+      kernels: ['adamw'],
+      matmul: ['matmul.tn'],
+    };
+    for (const one of wanted[filter])
       assert.ok(
-        results.some(({ name }) => name === wanted),
-        wanted,
+        results.some(({ name }) => name === one),
+        one,
       );
   });
 }

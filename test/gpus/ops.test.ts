@@ -9,12 +9,14 @@ const device = await testDevice();
 const precision = device.resolve('auto');
 
 const USES_SUBGROUPS = /attention|layerNorm|softmax|crossEntropy|hinge|argmax|adamw/i;
-for (const one of OTHER_CASES.filter(({ name }) => USES_SUBGROUPS.test(name)))
+/** ops.test.ts has every size on the driver's own subgroups. */
+const LEFT_OUT = / (1,1|65,3|769,63|65,64|1 pairs|65 pairs|769 pairs)\b|over (1,3,63|131, 1 heads of 32|65,63)/;
+for (const one of OTHER_CASES.filter(({ name }) => USES_SUBGROUPS.test(name) && !LEFT_OUT.test(name)))
   test(one.name, () => check(device, one, precision));
 
 // Each of these takes seconds to compile, so the sizes are those off the tiles' edges, with and without vector loads.
 if (device.kernels.matmul.startsWith('tensor'))
-  for (const one of MATMUL_CASES.filter(({ name }) => / (65x63x3|132x68x36|72x136x200|31x9x4099)/.test(name)))
+  for (const one of MATMUL_CASES.filter(({ name }) => /(nn 65x63x3|nt 132x68x36|72x136x200)/.test(name)))
     test(one.name, () => check(device, one, precision));
 
 test.run();

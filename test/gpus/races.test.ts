@@ -23,7 +23,7 @@ const others = OTHER_CASES.filter(({ name }) => /attention|crf|viterbi|adamw|arg
 
 /** The kernel choice, the cases and their precision. */
 const STYLES = {
-  subgroups: [{}, [...products, ...others], 'f32'],
+  subgroups: [{}, [...matmuls, ...others], 'f32'],
   barriers: [{ subgroup: false, lanes: 64, headLanes: 1, headRows: 1 }, others, 'f32'],
   'tensor cores': [
     { matmul: 'tensor' },

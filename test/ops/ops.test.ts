@@ -21,25 +21,42 @@ function register(style, kernels, cases, types) {
   }
 }
 
-// Storage types and barrier-only kernels do not depend on the subgroup width, so one width covers them.
+const some = (cases, pattern) => cases.filter(({ name }) => pattern.test(name));
+const half = precisions.slice(1);
+/** Each kernel takes a second or so to compile, so a second type or style gets these: each op with and without vector loads. */
+const matmuls = some(MATMUL_CASES, / (3x65x769|132x68x36|65x63x769|72x136x200|31x9x4099)|feed/);
+const others = some(
+  OTHER_CASES,
+  /\b(63,65|63 rows|63 pairs|3,772|3 rows of 772|3 pairs of 772|3,33|9,3)\b|cache|argmax|crf|viterbi/i,
+);
+
+// Only the CPU driver's own kernels depend on its subgroup width. Emulated GPUs cover the others at theirs.
 const extraWidth = ['128', '512'].includes(process.env.LP_NATIVE_VECTOR_WIDTH) && device.cpu;
-register('CPU style', cpu, [...MATMUL_CASES, ...OTHER_CASES], extraWidth ? ['f32'] : precisions);
+register('CPU style', cpu, [...MATMUL_CASES, ...OTHER_CASES], ['f32']);
 if (cpu.matmul === 'panel') {
   // Only a matmul this large takes the deepest pipeline, and its K then needs the two shallower ones as well.
   register('every depth of panel', cpu, [matmulCase('nt', [132, 1280, 420], { bias: true, residual: true })], ['f32']);
   register('sums in two stages', cpu, [biasGradientCase([1031, 128]), adamwCase([1031, 128])], ['f32']);
-  register('other CPU drivers', { ...cpu, matmul: 'register' }, MATMUL_CASES, extraWidth ? ['f32'] : precisions);
-}
-register('GPU style', gpu, OTHER_CASES, ['f32']);
-if (!extraWidth) {
-  register('GPU style', gpu, MATMUL_CASES, precisions);
   register(
-    'the largest tile',
-    { ...gpu, busyGroups: 1 },
-    MATMUL_CASES.filter(({ name }) => / (132x68x36|72x136x200)/.test(name)),
+    'other CPU drivers',
+    { ...cpu, matmul: 'register' },
+    extraWidth ? some(matmuls, /132x68x36/) : MATMUL_CASES,
     ['f32'],
   );
-  register('no subgroups', { ...gpu, subgroup: false, lanes: 64, headLanes: 1, headRows: 1 }, OTHER_CASES, ['f32']);
+}
+if (!extraWidth) {
+  register('CPU style', cpu, [...matmuls, ...others], half);
+  if (cpu.matmul === 'panel')
+    register('other CPU drivers', { ...cpu, matmul: 'register' }, some(matmuls, /132x68x36/), half);
+  register('GPU style', gpu, [...MATMUL_CASES, ...OTHER_CASES], ['f32']);
+  register(
+    'GPU style',
+    gpu,
+    device.cpu ? some(matmuls, /132x68x36|65x63x769/) : [...MATMUL_CASES, ...OTHER_CASES],
+    half,
+  );
+  register('the largest tile', { ...gpu, busyGroups: 1 }, some(matmuls, /72x136x200/), ['f32']);
+  register('no subgroups', { ...gpu, subgroup: false, lanes: 64, headLanes: 1, headRows: 1 }, others, ['f32']);
 }
 
 test.run();

@@ -140,10 +140,10 @@ for (const [mistake, message] of MISTAKES) {
   });
 }
 
-test('bench refuses an option that it would ignore', async () => {
+test('bench and inspect refuse an option that they would ignore', async () => {
   await assertRefused(['bench', 'attention', '--variant', 'tiled'], /--variant chooses matmul/);
   await assertRefused(['bench', 'softmax', '--layers', '2'], /--layers shortens/);
-  await assertRefused(['bench', 'matmul', '--shape', '1x1x1', '--shape', '2x2x2'], /only once/);
+  await assertRefused(['inspect', 'matmul', '--shape', '1x1x1', '--shape', '2x2x2'], /only once/);
 });
 
 test.run();

@@ -3,18 +3,18 @@
 import { pinnedSubgroupSize, SUBGROUP_MATRIX } from '../../gpu/adapter';
 import type { Tile } from '../../gpu/choice';
 import { type MatmulVariant, tilesOf } from './variant';
-import { onWorkgroups, type Tiling } from './workgroups';
+import { onWorkgroups, SHORT_K, type Tiling } from './workgroups';
 
 const KEYS = 'FRAGMENTS_M FRAGMENTS_N FRAGMENTS_K SUBGROUPS_M SUBGROUPS_N';
 
 /** `size` has the KEYS, and `tile` the rest. */
-function tilingOf(tile: Tile, size: Tile, EXACT_LANES: boolean, CHUNK: number): Tiling {
+function tilingOf(tile: Tile, size: Tile, k: number, EXACT_LANES: boolean, CHUNK: number): Tiling {
   const { LANES, FRAGMENT_M, FRAGMENT_N, FRAGMENT_K } = tile;
-  const { FRAGMENTS_M, FRAGMENTS_N, FRAGMENTS_K, SUBGROUPS_M, SUBGROUPS_N, STAGES = 1 } = size;
+  const { FRAGMENTS_M, FRAGMENTS_N, SUBGROUPS_M, SUBGROUPS_N, STAGES = 1 } = size;
   const settings = {
     TILE_M: SUBGROUPS_M * FRAGMENTS_M * FRAGMENT_M,
     TILE_N: SUBGROUPS_N * FRAGMENTS_N * FRAGMENT_N,
-    TILE_K: FRAGMENTS_K * FRAGMENT_K,
+    TILE_K: (k > SHORT_K ? size.FRAGMENTS_K : Math.min(size.FRAGMENTS_K, 2)) * FRAGMENT_K,
     THREADS: SUBGROUPS_M * SUBGROUPS_N * LANES,
     SUBGROUPS: SUBGROUPS_M * SUBGROUPS_N,
     FRAGMENT_M,
@@ -61,7 +61,7 @@ const onMatrices = (name: string, matrices: 'f16' | 'f32', usual: Tile, smaller:
     const exact = tile.LANES === problem.a.matrix.device.subgroupSize;
     onWorkgroups(
       problem,
-      [tile, ...smaller].map((size) => tilingOf(tile, size, exact, matrices === 'f16' ? 8 : 4)),
+      [tile, ...smaller].map((size) => tilingOf(tile, size, problem.k, exact, matrices === 'f16' ? 8 : 4)),
       choice,
     );
   },

@@ -2,7 +2,7 @@
 
 import type { Tile } from '../../gpu/choice';
 import { type MatmulVariant, tilesOf } from './variant';
-import { onWorkgroups, type Tiling } from './workgroups';
+import { onWorkgroups, SHORT_K, type Tiling } from './workgroups';
 
 const KEYS = 'TILE_M TILE_N TILE_K QUADS_M QUADS_N';
 const SMALLER = tilesOf(KEYS, [
@@ -10,8 +10,9 @@ const SMALLER = tilesOf(KEYS, [
   [32, 32, 32, 1, 1],
 ]);
 
-function tilingOf(tile: Tile): Tiling {
-  const { TILE_M, TILE_N, TILE_K, QUADS_M, QUADS_N } = tile;
+function tilingOf(tile: Tile, k: number): Tiling {
+  const { TILE_M, TILE_N, QUADS_M, QUADS_N } = tile;
+  const TILE_K = k > SHORT_K ? tile.TILE_K : Math.min(tile.TILE_K, 16);
   const THREADS = (TILE_M * TILE_N) / (16 * QUADS_M * QUADS_N);
   return { kernel: 'matmul/tiled', settings: { CHUNK: 4, TILE_M, TILE_N, TILE_K, THREADS, QUADS_M, QUADS_N } };
 }
@@ -32,5 +33,10 @@ export const tiled: MatmulVariant = {
     [32, 32, 32, 1, 1],
   ]),
   sumsColumns: true,
-  launch: (problem, tile, choice) => onWorkgroups(problem, [tile, ...SMALLER].map(tilingOf), choice),
+  launch: (problem, tile, choice) =>
+    onWorkgroups(
+      problem,
+      [tile, ...SMALLER].map((size) => tilingOf(size, problem.k)),
+      choice,
+    ),
 };

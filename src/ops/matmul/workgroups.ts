@@ -14,6 +14,9 @@ const MAX_PARTIAL_BYTES = 2 ** 27;
 /** The chunks of each row that a workgroup adds up for a bias's gradient. */
 const BIAS_CHUNKS = 4;
 
+/** Up to this K, as LoRA's is, a deep panel would be mostly padding. */
+export const SHORT_K = 128;
+
 /** A kernel, and the part of a matmul that one of its workgroups takes at a time. */
 export interface Tiling {
   kernel: string;
