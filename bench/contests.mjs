@@ -109,6 +109,18 @@ async function* step(context) {
   }
 }
 
+/** `train classify` or `train lm` on the other families, at equal lengths. */
+async function* families(context) {
+  for (const family of /** @type {const} */ (['distilbert', 'xlm-roberta', 'llama']))
+    for (const [name, lengths] of batches(context, [[16, 34]])) {
+      const workload = bench.familyStep(family, context, lengths);
+      yield {
+        ...(await modelTask(context, `${family} ${name}`, workload)),
+        result: async () => [await workload.loss()],
+      };
+    }
+}
+
 async function* inference(context) {
   for (const [name, lengths] of batches(context, [[1, 32], [32, 32], []]))
     yield modelTask(context, name, bench.inference(context, lengths));
@@ -129,4 +141,4 @@ async function* decode(context) {
   }
 }
 
-export const CONTESTS = { matmul: matmuls, attention: attentions, step, inference, decode };
+export const CONTESTS = { matmul: matmuls, attention: attentions, step, families, inference, decode };

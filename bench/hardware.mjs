@@ -72,11 +72,18 @@ if (adapter) {
     'pytorch',
   ];
   // A CPU driver runs the commands on an emulated GPU, and its ops at one width.
-  const [ops, commands] = adapter.cpu ? ['ops/ops at 256', 'commands on minimum'] : ['ops/ops', 'gpus/commands'];
+  const [ops, commands] = adapter.cpu ? ['ops/ops at 128', 'commands on minimum'] : ['ops/ops', 'gpus/commands'];
   await stage(
     'tests',
     reserve(390, 470),
-    ['test/run.mjs', ops, 'ops/tensor', 'ops/limits', 'ops/crf', 'models/parity'],
+    [
+      'test/run.mjs',
+      ops,
+      'ops/tensor',
+      'ops/limits',
+      'ops/crf',
+      adapter.cpu ? 'models/parity natively' : 'models/parity',
+    ],
     lines,
   );
   await stage('commands', reserve(300, 360), ['test/run.mjs', commands], lines);

@@ -31,15 +31,21 @@ console.log(`Adapter: ${adapter.name}${adapter.cpu ? ', a CPU driver' : ''}`);
 
 const lavapipe = adapter.name.startsWith('llvmpipe');
 const atWidth = (bits, slow) => ({ label: `at ${bits} bits`, env: { LP_NATIVE_VECTOR_WIDTH: String(bits) }, slow });
-const emulating = (gpu, slow) => ({ label: `on ${gpu}`, env: { VERSUS_EMULATE: gpu }, slow });
+// Most of the tests' time goes to compiling, which for the narrowest vectors takes under half as long.
+const emulating = (gpu, slow) => ({
+  label: `on ${gpu}`,
+  env: { VERSUS_EMULATE: gpu, LP_NATIVE_VECTOR_WIDTH: '128' },
+  slow,
+});
 const GPUS = ['nvidia', 'amd', 'apple', 'intel'];
 
 /** The files that do not simply run once. lavapipe's vector width sets its subgroup size, and its matrices need 256 bits. */
 const JOBS = {
   ...(lavapipe && {
-    'ops/ops': [atWidth(256), atWidth(128, true), atWidth(512, true)],
+    'ops/ops': [atWidth(128), atWidth(256, true), atWidth(512, true)],
     'ops/core': [{ label: 'natively' }, ...['minimum', ...GPUS].map((gpu) => emulating(gpu, true))],
     'ops/tensor-cores': [atWidth(256)],
+    'models/parity': [{ label: 'natively' }, ...['minimum', ...GPUS].map((gpu) => emulating(gpu, true))],
     'gpus/commands': [emulating('minimum'), ...GPUS.map((gpu) => emulating(gpu, true))],
   }),
   'gpus/ops': lavapipe ? GPUS.map((gpu) => emulating(gpu, true)) : [],

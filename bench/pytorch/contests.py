@@ -83,11 +83,32 @@ class Cort(torch.nn.Module):
         return F.cross_entropy(logits, classes) + torch.where(same, 1 - cosine, cosine.relu()).mean()
 
 
+class WithLoss(torch.nn.Module):
+    def __init__(self, model):
+        super().__init__()
+        self.model = model
+
+    def forward(self, ids, labels):
+        return self.model(ids, labels=labels).loss
+
+
+def families(task):
+    ids = torch.tensor(task["batch"], device=DEVICE)
+    if transformers.AutoConfig.from_pretrained(task["folder"]).model_type == "llama":
+        model = load(transformers.AutoModelForCausalLM, task, torch.float32, use_cache=False)
+        return training(task, WithLoss(model), (ids, ids))
+    model = load(transformers.AutoModelForSequenceClassification, task, torch.float32, num_labels=3)
+    return training(task, WithLoss(model), (ids, torch.tensor(task["labels"], device=DEVICE)))
+
+
 def step(task):
-    model = Cort(task).to(DEVICE)
     ids, mask = padded(task["batch"], 1)
     classes = torch.tensor([each for label in task["labels"] for each in (label, [1, 0, 2][label])], device=DEVICE)
     inputs = ids, None if mask.all() else mask, mask.sum(1) - 1, classes, classes[::2] == 2
+    return training(task, Cort(task).to(DEVICE), inputs)
+
+
+def training(task, model, inputs):
     optimizer = torch.optim.AdamW(model.parameters(), 1e-5, fused=True)
     mixed = task["precision"] == "f16"
     scaler = torch.amp.GradScaler(DEVICE, enabled=mixed)
@@ -150,7 +171,7 @@ class Entrant:
         if CUDA:
             torch.cuda.empty_cache()
             torch.cuda.reset_peak_memory_stats()
-        contests = {contest.__name__: contest for contest in (matmul, attention, step, inference, decode)}
+        contests = {contest.__name__: contest for contest in (matmul, attention, step, families, inference, decode)}
         self.compute, self.work = contests[task["contest"]](task)
 
     def result(self, _):

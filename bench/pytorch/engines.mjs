@@ -42,7 +42,7 @@ async function start(device, compiled) {
         dispose: () => ask({ do: 'leave' }),
       };
     };
-  const contests = compiled ? ['step'] : ['matmul', 'attention', 'step', 'inference', 'decode'];
+  const contests = compiled ? ['step'] : ['matmul', 'attention', 'step', 'families', 'inference', 'decode'];
   return {
     name: compiled ? 'torch.compile' : 'pytorch',
     // Compiling takes minutes, so on a GPU it is spent on the precision that people train in.

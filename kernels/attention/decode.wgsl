@@ -1,5 +1,7 @@
 // Appends one new token of each sequence to the KV cache, and attends over that. A workgroup takes one head of one token, and
 // THREADS keys at a time. Each invocation scores a key, and then takes a part of the head in a slice of the values.
+//
+// Where a GROUP of heads shares its keys and values, their workgroups would race to append them, so that is done beforehand.
 
 #include "common/rowwise"
 #include "attention/constants"
@@ -26,13 +28,14 @@ var<workgroup> weights: array<f32, THREADS>;
 var<workgroup> shares: array<Vec, THREADS>;
 
 fn head_at(row: u32, parts: u32, part: u32, head: u32) -> u32 { return ((row * parts + part) * p.heads + head) * WIDTH; }
+fn cached_at(place: u32, part: u32, head: u32) -> u32 { return ((2 * slot_at(place) + part - KEY) * p.heads + head) / GROUP * WIDTH; }
 
 fn run(group: u32, thread: u32) {
   let token = group / p.heads;
   let head = group % p.heads;
   let last = spans[token].y;
-  for (var i = thread; i < 2 * WIDTH; i += THREADS) {
-    store_cache(head_at(slot_at(last), 2, i / WIDTH, head) + i % WIDTH, load_qkv(head_at(token, 3, KEY + i / WIDTH, head) + i % WIDTH));
+  for (var i = thread; GROUP == 1 && i < 2 * WIDTH; i += THREADS) {
+    store_cache(cached_at(last, KEY + i / WIDTH, head) + i % WIDTH, load_qkv(head_at(token, 3, KEY + i / WIDTH, head) + i % WIDTH));
   }
   storageBarrier();
 
@@ -41,7 +44,7 @@ fn run(group: u32, thread: u32) {
   var sum = 0.0;
   var mixed: array<Vec, ITEMS>;
   for (var first = spans[token].x; first <= last; first += THREADS) {
-    let key = head_at(slot_at(min(first + thread, last)), 2, 0, head);
+    let key = cached_at(min(first + thread, last), KEY, head);
     var products = Vec();
     for (var i = 0u; i < WIDTH; i++) { products = fma(load_qkv(head_at(token, 3, QUERY, head) + i), load_cache(key + i), products); }
     let score = select(MASKED, SCALE * total(products), first + thread <= last);
@@ -53,7 +56,7 @@ fn run(group: u32, thread: u32) {
     for (var i = 0u; i < ITEMS; i++) { mixed[i] *= rescale; }
     workgroupBarrier();
     for (var at = slice; at < min(THREADS, last + 1 - first); at += SLICES) {
-      let value = head_at(slot_at(first + at), 2, 1, head);
+      let value = cached_at(first + at, VALUE, head);
       for (var i = 0u; i < ITEMS; i++) {
         mixed[i] = fma(Vec(weights[at]), load_cache(value + min(i * ACROSS + thread % ACROSS, WIDTH - 1)), mixed[i]);
       }

@@ -1,17 +1,11 @@
 // Counter-based dropout: whether an element is kept depends only on a key and the element's position, so the backward
-// pass recomputes the mask. `mix` in src/nn/random.ts is the same hash.
+// pass recomputes the mask.
+
+#include "common/hash"
 
 @param dropout_key: u32;
 @param dropout_threshold: u32;
 @param dropout_scale: f32;
-
-fn hash_each(value: Index) -> Index {
-  var h = (value ^ (value >> Index(16))) * 0x7feb352du;
-  h = (h ^ (h >> Index(15))) * 0x846ca68bu;
-  return h ^ (h >> Index(16));
-}
-
-fn hash(value: u32) -> u32 { return vec4u(hash_each(Index(value))).x; }
 
 // 0 for a dropped element, 1 / (1 - rate) for a kept one.
 fn keep(position: Index) -> Vec {

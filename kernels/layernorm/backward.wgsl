@@ -1,5 +1,5 @@
 // With ŝ the normalised row and g = dy · weight: ds = rstd · (g - mean(g) - ŝ · mean(g ŝ)). That is the residual's gradient, and
-// after dropout x's. A workgroup takes a row.
+// after dropout x's. RMSNorm is not CENTRED, and has no mean(g). A workgroup takes a row.
 //
 // Given `sums`, the grid's first workgroups take columns instead, for the gradients of the bias and the weight.
 
@@ -39,7 +39,8 @@ fn run(group: u32, thread: u32) {
     g_sums += g[slot_of(i)];
     products = fma(g[slot_of(i)], normalised[slot_of(i)], products);
   }
-  let mean_g = row_sum(total(g_sums), thread) / (WIDTH * VEC);
+  var mean_g = 0.0;
+  if CENTRED { mean_g = row_sum(total(g_sums), thread) / (WIDTH * VEC); }
   let mean_product = row_sum(total(products), thread) / (WIDTH * VEC);
 
   for (var i = 0u; i < ITEMS; i++) {

@@ -1,7 +1,7 @@
 // y = weight · (s - mean) / √(variance + eps) + bias over each row, where s = dropout(x) + residual.
 //
 // A workgroup takes a row. The mean is taken around the row's first value and the variance around the mean, so that a large
-// offset cancels nothing.
+// offset cancels nothing. With no bias it is RMSNorm, which takes the mean as 0.
 
 #include "layernorm/row"
 #include "common/dropout"
@@ -10,7 +10,7 @@
 @tensor residual;
 @param first: u32;
 @bind var<storage> weight: array<Vec>;
-@bind var<storage> bias: array<Vec>;
+@tensor bias;
 @param eps: f32;
 // The result in f32, and in f16 for the next matmul. Either may be absent.
 @tensor(read_write) y;
@@ -41,7 +41,8 @@ fn run(row: u32, thread: u32) {
     held[slot_of(i)] = input_at(base + column_of(i, thread));
     sums += select(Vec(), held[slot_of(i)] - anchor, is_inside(i, thread));
   }
-  let mean = anchor + row_sum(total(sums), thread) / (WIDTH * VEC);
+  var mean = 0.0;
+  if has_bias { mean = anchor + row_sum(total(sums), thread) / (WIDTH * VEC); }
 
   var squares = Vec();
   for (var i = 0u; i < ITEMS; i++) {
@@ -53,7 +54,7 @@ fn run(row: u32, thread: u32) {
   for (var i = 0u; i < ITEMS; i++) {
     let column = column_of(i, thread);
     let s = again(base, i, thread);
-    let value = fma((s - mean) * rstd, weight[column], bias[column]);
+    let value = fma((s - mean) * rstd, weight[column], load_bias(column));
     if !is_inside(i, thread) { continue; }
     store_joined(base + column, s);
     store_y(base + column, value);

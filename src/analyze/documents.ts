@@ -1,9 +1,8 @@
 // Reads documents from a stream: the cells of a table's column, or the lines of plain text.
 
-import { readingsOf } from '../formats/delimited';
-import { type Column, findHeader, widthOf } from '../formats/headers';
 import type { ByteStream, Page } from '../formats/pages';
-import { isJson, openTable, streamTable } from '../formats/table';
+import { isProse } from '../formats/prose';
+import { openTable, streamTable } from '../formats/table';
 import { counted } from '../numbers';
 import { continuations } from '../text/wrapping';
 import type { Document } from './analyze';
@@ -36,24 +35,6 @@ async function* proseOf(
   }
 }
 
-/** A table that does not say so by its name has a header that prose would not, with no space after its separators. */
-function looksLikeTable(opening: string, columns: Column[]): boolean {
-  const readings = readingsOf(opening);
-  const { reading, line, headers, found, complete } = findHeader(readings, columns);
-  if (!headers.length || headers.some((header) => header.startsWith(' '))) return false;
-  const [width, rows] = [widthOf(headers), readings[reading].filter(widthOf)];
-  const above = rows.indexOf(readings[reading][line]);
-  if (complete) return above === 0 || (width > 1 && (above === 1 || found > 1));
-  // Without the columns, it is one if its first lines all have the same number of cells, under plain names.
-  const name = width > 2 ? /^(\p{L}[\w .-]{0,30})?$/u : /^\p{L}[\w.-]{0,30}$/u;
-  return (
-    width > 1 &&
-    rows.length > 2 &&
-    headers.every((header) => name.test(header)) &&
-    rows.slice(0, 5).every(({ length }) => length === headers.length)
-  );
-}
-
 /** A document's id is its cell in the column `id` or, if there is none, its number among the rows or lines, from 1. */
 export async function* readDocuments(
   stream: ByteStream,
@@ -65,8 +46,7 @@ export async function* readDocuments(
   };
   const opened = await openTable(stream, BLOCK_SIZE);
   const { opening = '', pages } = opened;
-  const named = /\.(csv|tsv|jsonl|ndjson|json)(\.gz)?$/i.test(stream.name);
-  if (pages && !(column || id || named || isJson(opening) || looksLikeTable(opening, Object.values(columns))))
+  if (pages && !(column || id) && isProse(stream.name, opening, Object.values(columns)))
     return yield* proseOf(stream, opening, pages);
 
   let [empty, firstEmpty] = [0, ''];

@@ -161,12 +161,10 @@ export function gradientOf(input: Tensor): { grad: Tensor; accumulate: boolean }
 }
 
 /** Feeds x through the layers. Outside `backward`, memory is needed for one layer at a time however many there are. */
-export function chain(x: Tensor, layers: ((x: Tensor) => Tensor)[], observe?: (x: Tensor) => void): Tensor {
-  observe?.(x);
+export function chain(x: Tensor, layers: ((x: Tensor) => Tensor)[]): Tensor {
   return layers.reduce((input, layer) => {
     const output = scope(x.device, () => layer(input));
     if (input !== x && input.storage !== output.storage && !tapes.get(x.device)) input.dispose();
-    observe?.(output);
     return output;
   }, x);
 }

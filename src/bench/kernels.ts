@@ -13,6 +13,7 @@ import { attentionCase, cachedAttentionCase, relativeAttentionCase } from './cas
 import { elementwiseCase, reductionCase } from './cases/core';
 import { crfCase, viterbiCase } from './cases/crf';
 import { addCase, DROPOUT, geluCase, type Size } from './cases/elementwise';
+import { type RotaryShape, rmsNormCase, rotaryCase, swigluCase } from './cases/llama';
 import { type MatmulShape, matmulCase, modelShapes } from './cases/matmul';
 import {
   argmaxCase,
@@ -21,6 +22,7 @@ import {
   embeddingCase,
   hingeCosineCase,
   layerNormCase,
+  sampleCase,
   softmaxCase,
 } from './cases/rows';
 import { benchCase, launchesOf } from './measure';
@@ -152,6 +154,18 @@ export const KERNEL_BENCHMARKS: Benchmark[] = [
   ),
   rows('layernorm', (shape) => layerNormCase(shape), [[1100, 768]]),
   rows('layernorm-residual', (shape) => layerNormCase(shape, { fused: true }), [[1100, 768]]),
+  rows('rmsnorm', rmsNormCase, [[1100, 576]]),
+  rows('swiglu', (shape) => swigluCase(shape), [[1100, 1536]]),
+  kernelBenchmark<RotaryShape>('rotary', {
+    axes: 'TOKENSxHEADSxKVHEADSxSIZE',
+    shapes: ({ cpu }) => [
+      [1100, 9, 3, 64],
+      [37, 3, 3, 6],
+      [cpu ? 1024 : 4096, 32, 8, 128],
+    ],
+    elements: ([tokens, heads, , size]) => 3 * tokens * heads * size,
+    make: rotaryCase,
+  }),
   rows('softmax', (shape) => softmaxCase(shape), [[32, 3]]),
   rows('cross-entropy', (shape) => crossEntropyCase(shape), [[128, 50_257]]),
   rows('embedding', (shape) => embeddingCase(shape, 2 * shape[0]), [[1100, 768]]),
@@ -164,6 +178,7 @@ export const KERNEL_BENCHMARKS: Benchmark[] = [
   rows('sum-columns', (shape) => reductionCase('sum', shape, 0), [[1100, 768]]),
   rows('bias-gradient', biasGradientCase, [[1100, 3072]], true),
   rows('argmax', argmaxCase, [[32, 50_257]], true),
+  rows('sample', sampleCase, [[1, 49_152]], true),
   rows('adamw', adamwCase, [[3072, 768]], true),
   chains('crf', crfCase),
   chains('viterbi', viterbiCase, true),

@@ -17,6 +17,9 @@ const same = (shape: number[]) => shape;
 /** The first that matches counts. One with no shape runs at its usual ones. */
 const LEADS: Lead[] = [
   [/attention\/relative/, 'relative-attention', same],
+  [/attention\/rotary/, 'rotary', same],
+  [/swiglu/, 'swiglu', asRows],
+  [/softmax\/sample/, 'sample', asRows],
   [/attention\/(append|decode)/, 'cached-attention'],
   [/attention\/.*forward/, 'attention.forward', same],
   [/attention\/.*backward/, 'attention.backward', same],

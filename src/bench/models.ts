@@ -7,7 +7,17 @@ import { profile, type Sample, total } from '../gpu/profiler';
 import { product, range, sum } from '../numbers';
 import type { Benchmark, Context, Measured } from './benchmark';
 import { timingOf } from './measure';
-import { COMPSENT_LENGTHS, cortStep, decoding, gcreStep, inference, type Workload } from './workloads';
+import {
+  COMPSENT_LENGTHS,
+  cortStep,
+  decoding,
+  type Family,
+  familyStep,
+  gcreStep,
+  inference,
+  OTHER_CONFIGS,
+  type Workload,
+} from './workloads';
 
 const BUDGET_MS = 2000;
 
@@ -103,6 +113,9 @@ export function modelBenchmarks(check: (context: Context, family: string) => Pro
   return [
     benchmark('step.cort', 'roberta', cortStep, [[]]),
     benchmark('step.gcre', 'gpt2', gcreStep, [[8, 48]]),
+    ...(Object.keys(OTHER_CONFIGS) as Family[]).map((family) =>
+      benchmark(`step.${family}`, family, (context, lengths) => familyStep(family, context, lengths), [[16, 34]]),
+    ),
     benchmark('host', 'roberta', cortStep, [[]], timeHost),
     benchmark('inference', 'roberta', inference, [
       [1, 32],
@@ -112,5 +125,6 @@ export function modelBenchmarks(check: (context: Context, family: string) => Pro
       [1, 24],
       [32, 24],
     ]),
+    benchmark('generate.llama', 'llama', (context, lengths) => decoding(context, lengths, 'llama'), [[1, 24]]),
   ];
 }

@@ -3,13 +3,15 @@
 import { noGrad } from '../autograd/tape';
 import { InputError } from '../errors';
 import { architectureOf } from '../models/checkpoint';
+import { addClassifier } from '../models/classifier';
 import { generate } from '../models/decoding';
 import { languageLoss } from '../models/loss';
-import type { Architecture } from '../models/model';
+import type { Architecture, Head } from '../models/model';
 import { AdamW } from '../nn/adamw';
 import { Parameters } from '../nn/parameters';
 import { Random } from '../nn/random';
 import { range, sum } from '../numbers';
+import { crossEntropy } from '../ops/cross-entropy';
 import { cortModel } from '../tasks/cort/model';
 import type { CortExample } from '../tasks/cort/prompt';
 import { OPINIONS } from '../tasks/cort/rows';
@@ -34,6 +36,24 @@ export const robertaConfig = (layers = 12) => ({
 });
 
 const gpt2Config = (layers = 12) => ({ model_type: 'gpt2', n_layer: layers });
+
+/** distilbert-base-uncased, xlm-roberta-base and SmolLM2-135M. */
+export const OTHER_CONFIGS = {
+  distilbert: (layers = 6) => ({ model_type: 'distilbert', n_layers: layers }),
+  'xlm-roberta': (layers = 12) => ({ ...robertaConfig(layers), model_type: 'xlm-roberta', vocab_size: 250_002 }),
+  llama: (layers = 30) => ({
+    model_type: 'llama',
+    vocab_size: 49_152,
+    hidden_size: 576,
+    intermediate_size: 1536,
+    num_hidden_layers: layers,
+    num_attention_heads: 9,
+    num_key_value_heads: 3,
+    rms_norm_eps: 1e-5,
+    tie_word_embeddings: true,
+  }),
+};
+export type Family = keyof typeof OTHER_CONFIGS;
 
 export const NEW_TOKENS = 32;
 const LR = 1e-5;
@@ -125,6 +145,34 @@ export function gcreStep(context: Context, lengths: readonly number[]) {
   });
 }
 
+/** A step of `train classify` on an encoder, with three labels, or of `train lm` on a decoder. */
+export function familyStep(family: Family, context: Context, lengths: readonly number[]) {
+  const config = OTHER_CONFIGS[family](context.layers);
+  return workload(context, config, lengths, true, (parameters, architecture, batch, optimizer) => {
+    const { backbone, addHead } = architecture.build(parameters);
+    const head = architecture.kind === 'decoder' ? addHead() : undefined;
+    const classifier = head ? undefined : addClassifier(parameters, architecture, backbone, 3);
+    const examples = batch.map((ids, i) => {
+      const labels = ids.map((_, at) => ids[at + 1]);
+      return { ids, labels, label: i % 3, tokens: ids.length, terms: head ? ids.length - 1 : 1, truncated: false };
+    });
+    const lossOf = (part: typeof examples, random?: Random) =>
+      classifier
+        ? crossEntropy(
+            classifier(part, { random }),
+            part.map(({ label }) => label),
+          )
+        : languageLoss(backbone, head as Head, part, random);
+    const random = new Random('dropout');
+    return {
+      labels: examples.map(({ label }) => label),
+      /** Without dropout, so that another engine can be compared. */
+      loss: async () => (await noGrad(context.device, () => lossOf(examples).read()))[0],
+      run: () => takeStep(optimizer(), examples, (part) => lossOf(part, random), LR, DEFAULT_MAX_TOKENS),
+    };
+  });
+}
+
 /** RoBERTa-base's last hidden state for every token, read back. */
 export function inference(context: Context, lengths: readonly number[]) {
   return workload(context, robertaConfig(context.layers), lengths, false, (parameters, architecture, batch) => {
@@ -137,9 +185,10 @@ export function inference(context: Context, lengths: readonly number[]) {
   });
 }
 
-/** GPT-2's greedy decoding of NEW_TOKENS for each prompt, reading the prompts included. */
-export function decoding(context: Context, lengths: readonly number[]) {
-  return workload(context, gpt2Config(context.layers), lengths, false, (parameters, architecture, batch) => {
+/** Greedy decoding, by default GPT-2's, of NEW_TOKENS for each prompt, reading the prompts included. */
+export function decoding(context: Context, lengths: readonly number[], family?: Family) {
+  const config = (family ? OTHER_CONFIGS[family] : gpt2Config)(context.layers);
+  return workload(context, config, lengths, false, (parameters, architecture, batch) => {
     const { backbone, addHead } = architecture.build(parameters);
     const decoder = { parameters, architecture, backbone, head: addHead() };
     const run = async () => (await generate(decoder, batch, { maxNewTokens: NEW_TOKENS })).map(({ ids }) => ids);

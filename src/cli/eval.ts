@@ -2,11 +2,11 @@ import { Command, Option } from 'commander';
 import { InputError } from '../errors';
 import { openDataset } from '../node/datasets';
 import { openFile } from '../node/disk';
-import { swapped } from '../tasks/cort/rows';
+import { type CortRow, swapped } from '../tasks/cort/rows';
 import { formatTable, scoreEntries } from './format';
 import { readingOf } from './options';
 import { note, PLAIN } from './shell';
-import { noteTruncated, type TrainedOptions, withRun, withTrainedOptions } from './trained';
+import { noteTruncated, RUN, type TrainedOptions, withRun, withTrainedOptions } from './trained';
 
 interface Options extends TrainedOptions {
   data?: string;
@@ -16,7 +16,7 @@ interface Options extends TrainedOptions {
 }
 
 function openTest(task: string, { data, test, swap, ...table }: Options) {
-  if (swap && task !== 'cort') throw new InputError(`--swap is for cort. The targets of ${task} have no order.`);
+  if (swap && task !== 'cort') throw new InputError(`--swap is for cort, not ${task}.`);
   if (data) return openDataset(data, 'test', { task, note });
   if (!test) throw new InputError('Name a data set with --data, or give your own table with --test.');
   return openFile(test, readingOf(table));
@@ -26,7 +26,7 @@ export const evalCommand = (shell = PLAIN) =>
   withTrainedOptions(
     new Command('eval')
       .description('score a run on labelled rows')
-      .argument('<run>', 'a folder that train wrote, or cort or gcre for a shipped adapter')
+      .argument('<run>', RUN)
       .addOption(new Option('--data <name>', "a data set's test split").conflicts('test'))
       .option('--test <file>', 'your own CSV, TSV, JSON, xlsx or Parquet')
       .option('--swap', "swap each row's targets, and flip its label")
@@ -38,7 +38,7 @@ export const evalCommand = (shell = PLAIN) =>
       { open: (task) => openTest(task, options), labelled: true },
       options,
       async (predictor, rows) => {
-        const scores = await predictor.evaluate(options.swap ? rows.map(swapped) : rows);
+        const scores = await predictor.evaluate(options.swap ? (rows as CortRow[]).map(swapped) : rows);
         noteTruncated(Number(scores.truncated));
         await shell.print(options.json ? JSON.stringify(scores, null, 2) : formatTable(scoreEntries(scores)));
       },

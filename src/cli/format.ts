@@ -42,8 +42,9 @@ export function formatDuration(seconds: number): string {
 /** Each figure as a name and a value. Those of a group, such as F1 per class, get the group's name first. */
 export function scoreEntries(scores: Scores): string[][] {
   return Object.entries(scores).flatMap(([name, value]) => {
+    if (typeof value !== 'number' && typeof value !== 'object') return [[name, String(value)]];
     if (typeof value !== 'number')
       return scoreEntries(value as Scores).map(([inner, text]) => [`${name}.${inner}`, text]);
-    return [[name, /^(rows|truncated|unfinished)$/.test(name) ? String(value) : value.toFixed(3)]];
+    return [[name, /^(rows|tokens|truncated|unfinished)$/.test(name) ? String(value) : value.toFixed(3)]];
   });
 }

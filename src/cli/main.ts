@@ -6,10 +6,12 @@ import { analyzeCommand } from './analyze';
 import { benchCommand } from './bench';
 import { devicesCommand } from './devices';
 import { evalCommand } from './eval';
+import { generateCommand } from './generate';
 import { inspectCommand } from './inspect';
 import { predictCommand } from './predict';
 import { profileCommand } from './profile';
 import { reproduceCommand } from './reproduce';
+import { runsCommand } from './runs';
 import { runProgram } from './shell';
 import { trainCommand } from './train';
 import { tuneCommand } from './tune';
@@ -23,6 +25,8 @@ const commands = [
   trainCommand(),
   evalCommand(),
   predictCommand(),
+  generateCommand,
+  runsCommand,
   analyzeCommand,
   verifyCommand,
   devicesCommand,

@@ -3,13 +3,13 @@ import { openFile } from '../node/disk';
 import { jsonLine } from './format';
 import { readingOf } from './options';
 import { PLAIN } from './shell';
-import { noteTruncated, type TrainedOptions, withRun, withTrainedOptions } from './trained';
+import { noteTruncated, RUN, type TrainedOptions, withRun, withTrainedOptions } from './trained';
 
 export const predictCommand = (shell = PLAIN) =>
   withTrainedOptions(
     new Command('predict')
       .description('print a line of JSON for each row of a table')
-      .argument('<run>', 'a folder that train wrote, or cort or gcre for a shipped adapter')
+      .argument('<run>', RUN)
       .argument('<file>', 'CSV, TSV, JSON, xlsx or Parquet; - for standard input')
       .option('--id <name>', 'the column whose cell each answer repeats (default: id, if there is one)'),
   ).action((run: string, file: string, options: TrainedOptions) =>

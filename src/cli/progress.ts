@@ -28,7 +28,7 @@ export class ProgressDisplay {
     if (progress.kind === 'note') note(progress.text);
     else
       note(
-        `Epoch ${progress.epoch}: validation ${this.selectBy} ${Number(progress.scores[this.selectBy]).toFixed(3)}${progress.best ? ', saved' : ''}`,
+        `Epoch ${progress.epoch}, step ${progress.step}: validation ${this.selectBy} ${Number(progress.scores[this.selectBy]).toFixed(3)}${progress.best ? ', saved' : ''}`,
       );
   };
 

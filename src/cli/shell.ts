@@ -10,8 +10,9 @@ import { printable } from './format';
 export const note = (text: string): void => void process.stderr.write(`${printable(text)}\n`);
 
 /** Waits for a slow reader, so that output does not pile up in memory. */
-export const print = (text: string): Promise<unknown> =>
-  new Promise((resolve) => process.stdout.write(`${text}\n`, resolve));
+export const write = (text: string): Promise<unknown> => new Promise((resolve) => process.stdout.write(text, resolve));
+
+export const print = (text: string): Promise<unknown> => write(`${text}\n`);
 
 export const printJson = (value: unknown) => print(JSON.stringify(value, null, 2));
 

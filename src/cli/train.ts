@@ -85,14 +85,17 @@ export const trainCommand = (shell = PLAIN) =>
           'valid',
         ]),
       )
-      .option('--train <file>', 'your own CSV, TSV, JSON, xlsx or Parquet')
-      .option('--valid <file>', 'by default, a tenth of the training sentences')
+      .option('--train <file>', 'your own CSV, TSV, JSON, xlsx or Parquet, or for lm plain text')
+      .option('--valid <file>', 'by default, a tenth of the training texts')
       .requiredOption('--out <folder>', 'where the run is written')
       .option('--epochs <count>')
       .option('--lr <rate>', 'the peak learning rate')
       .option('--batch-size <rows>')
       .option('--seed <number>')
       .option('--max-steps <count>')
+      .option('--schedule <name>', 'how the rate falls after its warm-up: linear, cosine or constant')
+      .option('--validate-every <steps>', 'by default, after each epoch')
+      .option('--patience <validations>', 'end the run after this many in a row with no better score')
       .option('--lora <rank>', 'train only adapters of this rank, and save them as PEFT does')
       .option('--resume', 'continue the run in --out, if there is one')
       .addOption(setOption('any other setting')),
@@ -100,8 +103,11 @@ export const trainCommand = (shell = PLAIN) =>
     runTraining(
       TASKS[name],
       options,
-      async ({ best, scores }) => {
-        await shell.print(`Saved the model of epoch ${best.epoch} in ${options.out}. Its validation scores:`);
+      async ({ best, scores, steps, stoppedEarly }) => {
+        if (stoppedEarly) await shell.print(`Stopped early after step ${steps}, since validation no longer improved.`);
+        await shell.print(
+          `Saved the model of epoch ${best.epoch}, step ${best.step}, in ${options.out}. Its validation scores:`,
+        );
         await shell.print(formatTable(scoreEntries(scores)));
       },
       shell,

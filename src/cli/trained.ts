@@ -14,11 +14,13 @@ export interface TrainedOptions extends RuntimeOptions, TableOptions {
   id?: string;
 }
 
+export const RUN = 'a folder that train wrote, a classifier on the hub, or cort or gcre for a shipped adapter';
+
 export const withTrainedOptions = (command: Command): Command =>
-  withRuntimeOptions(withTableOptions(command).addOption(setOption("a column's name, or how gcre decodes")));
+  withRuntimeOptions(withTableOptions(command).addOption(setOption("a column's name, or how the run decodes")));
 
 export function noteTruncated(count: number): void {
-  if (count) note(`${count} rows were too long for the model, and their sentences were shortened.`);
+  if (count) note(`${count} rows were too long for the model, and were shortened.`);
 }
 
 export async function withRun(

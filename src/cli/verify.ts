@@ -1,4 +1,4 @@
-import { readdirSync } from 'node:fs';
+import { existsSync, readdirSync } from 'node:fs';
 import { Command } from 'commander';
 import { z } from 'zod';
 import { InputError } from '../errors';
@@ -7,9 +7,12 @@ import { openCheckpoint } from '../models/checkpoint';
 import { findFile, openFile } from '../node/disk';
 import { modelFolder } from '../node/hub';
 import { packagePath } from '../node/paths';
+import { shippedRun } from '../node/runs';
 import { checkGiven, numeric, RuntimeSettings } from '../train/settings';
-import { type Comparison, verify } from '../verify/verify';
-import { formatTable } from './format';
+import type { Comparison } from '../verify/compare';
+import type { Fault } from '../verify/fault';
+import { verify } from '../verify/verify';
+import { formatTable, printable } from './format';
 import { type RuntimeOptions, withRuntimeOptions } from './options';
 import { note, print, printJson, withDevice } from './shell';
 
@@ -39,18 +42,30 @@ async function storedReference(model: string) {
   );
 }
 
-function describe({ name, passed, error, allowed, token, problem }: Comparison): string[] {
+const figure = (value?: number) => value?.toExponential(1) ?? '';
+
+function describe({ name, passed, relative, error, allowed, token, problem }: Comparison): string[] {
   const where = token ? `, first at row ${token[0]}, token ${token[1]}` : '';
-  const figure = (value?: number) => value?.toExponential(1) ?? '';
-  return [name, figure(error), figure(allowed), passed ? 'ok' : `FAILED${where}${problem ? `: ${problem}` : ''}`];
+  return [
+    name,
+    figure(relative),
+    figure(error),
+    figure(allowed),
+    passed ? 'ok' : `FAILED${where}${problem ? `: ${problem}` : ''}`,
+  ];
+}
+
+function explain({ pass, place, after, tensor, from, to }: Fault): string {
+  const where = after === undefined ? `of ${place}` : `between ${after} and ${place}`;
+  return `Look at the ${pass} pass ${where}: the relative error jumps from ${figure(from)} to ${figure(to)} at ${tensor}.`;
 }
 
 export const verifyCommand = withRuntimeOptions(
   new Command('verify')
     .description("compare a model's outputs and gradients with PyTorch's")
-    .requiredOption('--model <model>', 'a hub id, or a folder in Hugging Face layout')
+    .requiredOption('--model <model>', 'a hub id, a folder in Hugging Face layout, or a run')
     .option('--reference <file>', 'inputs and expected tensors; by default, those stored for the hub id')
-    .option('--tolerance <share>', "the allowed error, as a share of a tensor's largest value (default: 2e-4 in f32)")
+    .option('--tolerance <share>', "the allowed error, as a share of an element's size (default: 2e-4 in f32)")
     .option('--json', 'print JSON'),
   'f32',
 ).action(async (options: Options) => {
@@ -61,7 +76,8 @@ export const verifyCommand = withRuntimeOptions(
       maxTokens: options.maxTokens,
     }),
   );
-  const checkpoint = await openCheckpoint(modelFolder(options.model, note));
+  const isShipped = /^(cort|gcre)$/.test(options.model) && !existsSync(options.model);
+  const checkpoint = await openCheckpoint(modelFolder(isShipped ? shippedRun(options.model) : options.model, note));
   const reference = await readSafetensors(
     await (options.reference ? openFile(options.reference) : storedReference(options.model)),
   );
@@ -72,10 +88,14 @@ export const verifyCommand = withRuntimeOptions(
   process.exitCode = result.passed ? 0 : 1;
   if (options.json) return void (await printJson(result));
   const failed = result.tensors.filter(({ passed }) => !passed);
-  await print(formatTable([['tensor', 'error', 'allowed', ''], ...result.tensors.map(describe)]));
+  await print(formatTable([['tensor', 'relative', 'error', 'allowed', ''], ...result.tensors.map(describe)]));
+  const { tensors, fault, unchecked } = result;
+  if (unchecked.length) await print(printable(`\nNot checked:\n${unchecked.map((item) => `  ${item}\n`).join('')}`));
+  const within = fault ? 'are inside the tolerance, but the error is more than rounding' : 'match';
   await print(
     failed.length
-      ? `${failed.length} of ${result.tensors.length} tensors differ. The first is ${failed[0].name}.`
-      : `All ${result.tensors.length} tensors match.`,
+      ? `${failed.length} of ${tensors.length} tensors differ.`
+      : `All ${tensors.length} tensors ${within}.`,
   );
+  if (fault) await print(printable(explain(fault)));
 });

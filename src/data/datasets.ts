@@ -4,7 +4,7 @@ import { InputError } from '../errors';
 import { type ByteSource, readText, sourceOf } from '../formats/files';
 import { readTable } from '../formats/table';
 import { readZip, type ZipEntry } from '../formats/zip';
-import { columnsOf } from '../tasks/columns';
+import { usualColumns } from '../tasks/columns';
 import type { Split } from '../train/split';
 import { asWholePhrases, combinedTable, coqeNonComparative, type Entry } from './combined';
 import { compsent08NonComparative, compsent08Table } from './compsent08';
@@ -82,7 +82,7 @@ async function openCompsent08(split: Split, task: string, open: OpenPinned): Pro
 async function openCombined(split: Split, task: string, open: OpenPinned): Promise<ByteSource> {
   const entries = async (name: string, part: Split) => {
     const source = await openSplit(name, part, 'gcre', open);
-    const columns = columnsOf(['sentence', 'target1', 'target2', 'aspect', 'label'], { labelled: true });
+    const columns = usualColumns(['sentence', 'target1', 'target2', 'aspect', 'label']);
     return (await readTable(source, { ...columns, label: { ...columns.label, optional: true } })).map(
       ({ cells }): Entry => cells,
     );

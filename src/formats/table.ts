@@ -60,10 +60,11 @@ export async function* streamTable<Key extends string>(
   }
 }
 
-/** The whole table, with its cells trimmed and their line breaks plain. */
+/** The whole table, with its cells' line breaks plain. Unless `exact`, they are trimmed. */
 export async function readTable<Key extends string>(
   source: ByteSource,
   columns: Record<Key, Column>,
+  exact = false,
 ): Promise<TableRow<Key>[]> {
   const { name, size, encoding, sheet, onNote } = assertReadable(source);
   const stream = { name, encoding, sheet, onNote, chunks: [await source.read(0, size)] };
@@ -71,6 +72,7 @@ export async function readTable<Key extends string>(
   for await (const row of streamTable(await openTable(stream, Number.POSITIVE_INFINITY, MAX_TEXT_BYTES), columns))
     rows.push(row);
   if (!rows.length) throw new InputError(`${name} has a header but no rows.`);
-  for (const { cells } of rows) for (const key in cells) cells[key] = cells[key].replaceAll('\r\n', '\n').trim();
+  for (const { cells } of rows)
+    for (const key in cells) cells[key] = (exact ? cells[key] : cells[key].trim()).replaceAll('\r\n', '\n');
   return rows;
 }

@@ -1,41 +1,13 @@
-// BERT and RoBERTa, which differ in their names, their special tokens and how they number positions.
+// BERT and RoBERTa, which differ in their heads, their special tokens and how they number positions. XLM-RoBERTa is RoBERTa
+// with another tokenizer.
 
 import { z } from 'zod';
-import type { Tensor } from '../autograd/tensor';
-import { linear, norm } from '../nn/layers';
-import type { Parameters } from '../nn/parameters';
-import { joined, range } from '../numbers';
-import { attention } from '../ops/attention/attention';
-import { packSequences, type Sequences } from '../ops/attention/sequences';
-import { dropout } from '../ops/combine';
-import { embedding, selectRows } from '../ops/embedding';
-import { matmul } from '../ops/matmul/matmul';
-import { type Block, stackOf } from './blocks';
-import { activation, assertTied, layerCount, noPrunedHeads, only, rate, size } from './config';
-import type { Architecture, Backbone, Model } from './model';
-
-const FLAVOURS = {
-  bert: {
-    className: 'BertModel',
-    specialTokens: { cls_token: '[CLS]', sep_token: '[SEP]', mask_token: '[MASK]' },
-    paddingId: 0,
-    head: {
-      dense: 'cls.predictions.transform.dense',
-      norm: 'cls.predictions.transform.LayerNorm',
-      bias: 'cls.predictions.bias',
-    },
-  },
-  roberta: {
-    className: 'RobertaModel',
-    specialTokens: { cls_token: '<s>', sep_token: '</s>', mask_token: '<mask>' },
-    paddingId: 1,
-    head: { dense: 'lm_head.dense', norm: 'lm_head.layer_norm', bias: 'lm_head.bias' },
-  },
-};
+import { activation, layerCount, noPrunedHeads, only, rate, size } from './config';
+import { type EncoderDesign, encoder } from './encoder';
 
 const Config = z
   .object({
-    model_type: z.enum(['bert', 'roberta']),
+    model_type: z.enum(['bert', 'roberta', 'xlm-roberta']),
     vocab_size: size,
     hidden_size: size,
     num_hidden_layers: layerCount,
@@ -46,6 +18,7 @@ const Config = z
     hidden_act: activation.default('gelu'),
     hidden_dropout_prob: rate.default(0.1),
     attention_probs_dropout_prob: rate.default(0.1),
+    classifier_dropout: rate.nullish(),
     layer_norm_eps: z.number().positive().default(1e-12),
     pad_token_id: z.int().nonnegative().nullish(),
     tie_word_embeddings: z.boolean().default(true),
@@ -61,122 +34,85 @@ const Config = z
   });
 type Config = z.output<typeof Config>;
 
-const paddingOf = ({ pad_token_id, model_type }: Config) =>
-  pad_token_id === undefined ? FLAVOURS[model_type].paddingId : (pad_token_id ?? undefined);
+const NAMES = {
+  blocks: 'encoder.layer',
+  attention: 'attention',
+  qkv: ['query', 'key', 'value'].map((part) => `attention.self.${part}`),
+  attentionOutput: 'attention.output.dense',
+  attentionNorm: 'attention.output.LayerNorm',
+  feedForward: 'output',
+  intermediate: 'intermediate.dense',
+  output: 'output.dense',
+  outputNorm: 'output.LayerNorm',
+};
 
-/** RoBERTa counts the tokens that are not padding, from just after the padding id. */
-function positionsOf(config: Config, ids: readonly number[]): number[] {
-  if (config.model_type === 'bert') return range(ids.length);
-  const padding = paddingOf(config) ?? 1;
-  let position = padding;
-  return ids.map((id) => (id === padding ? padding : ++position));
-}
+export const BERT_TOKENS = { cls_token: '[CLS]', sep_token: '[SEP]', mask_token: '[MASK]' };
 
-function block(parameters: Parameters, name: string, config: Config): Block<Sequences> {
-  const { hidden_size: hidden, intermediate_size: inner, layer_norm_eps: eps, num_attention_heads: heads } = config;
-  const qkv = linear(
-    parameters,
-    ['query', 'key', 'value'].map((part) => `${name}.attention.self.${part}`),
-    hidden,
-    hidden,
+type Flavour = Omit<EncoderDesign, 'sizes' | 'activation' | 'eps' | 'dropouts' | 'names'>;
+
+const bertFlavour = (config: Config, dropout: number): Flavour => ({
+  classes: { start: 'Bert', withHead: 'ForMaskedLM' },
+  prefix: 'bert',
+  paddingId: 0,
+  framing: { specialTokens: BERT_TOKENS, secondType: Number(config.type_vocab_size > 1) },
+  head: {
+    dense: 'cls.predictions.transform.dense',
+    norm: 'cls.predictions.transform.LayerNorm',
+    bias: 'cls.predictions.bias',
+    decoder: 'cls.predictions.decoder.weight',
+    activation: config.hidden_act,
+    tied: config.tie_word_embeddings,
+  },
+  classifier: {
+    dense: { name: 'bert.pooler.dense', activation: 'tanh' },
+    output: 'classifier',
+    dropouts: [0, dropout],
+  },
+});
+
+const robertaFlavour = (config: Config, dropout: number): Flavour => ({
+  classes: { start: config.model_type === 'roberta' ? 'Roberta' : 'XLMRoberta', withHead: 'ForMaskedLM' },
+  prefix: 'roberta',
+  paddingId: 1,
+  countsFromPadding: true,
+  framing: { specialTokens: { cls_token: '<s>', sep_token: '</s>', mask_token: '<mask>' }, secondType: 0 },
+  head: {
+    dense: 'lm_head.dense',
+    norm: 'lm_head.layer_norm',
+    bias: 'lm_head.bias',
+    decoder: 'lm_head.decoder.weight',
+    // Whatever hidden_act is.
+    activation: 'gelu',
+    tied: config.tie_word_embeddings,
+  },
+  classifier: {
+    dense: { name: 'classifier.dense', activation: 'tanh' },
+    output: 'classifier.out_proj',
+    dropouts: [dropout, dropout],
+  },
+});
+
+export const bert = Config.transform((config) => {
+  const { hidden_dropout_prob: hidden, pad_token_id: padding } = config;
+  const flavour = (config.model_type === 'bert' ? bertFlavour : robertaFlavour)(
+    config,
+    config.classifier_dropout ?? hidden,
   );
-  const attentionOutput = linear(parameters, `${name}.attention.output.dense`, hidden, hidden);
-  const attentionNorm = norm(parameters, `${name}.attention.output.LayerNorm`, hidden, eps);
-  const intermediate = linear(parameters, `${name}.intermediate.dense`, hidden, inner);
-  const output = linear(parameters, `${name}.output.dense`, inner, hidden);
-  const outputNorm = norm(parameters, `${name}.output.LayerNorm`, hidden, eps);
-
-  return (input, sequences, { random, rows }) => {
-    const draw = () => random?.dropout(config.hidden_dropout_prob);
-    const mixed = attention(qkv(input), sequences, {
-      heads,
-      dropout: random?.dropout(config.attention_probs_dropout_prob),
-    }); // [tokens, hidden]
-    const x = attentionNorm(attentionOutput(selectRows(mixed, rows)), {
-      residual: selectRows(input, rows),
-      dropout: draw(),
-      half: 'copy',
-    });
-    return outputNorm(output(intermediate(x, { activation: config.hidden_act })), {
-      residual: x,
-      dropout: draw(),
-      half: 'copy',
-    });
-  };
-}
-
-function build(parameters: Parameters, config: Config, freezeWords?: boolean): Model {
-  const { device } = parameters;
-  const { model_type: prefix, hidden_size: hidden, layer_norm_eps: eps } = config;
-  const table = (name: string, rows: number, frozen?: boolean) =>
-    parameters.add(`${prefix}.embeddings.${name}_embeddings.weight`, [rows, hidden], 'embedding', { frozen });
-  const tokenEmbeddings = table('word', config.vocab_size, freezeWords);
-  const positions = table('position', config.max_position_embeddings);
-  const types = table('token_type', config.type_vocab_size);
-  const embeddingNorm = norm(parameters, `${prefix}.embeddings.LayerNorm`, hidden, eps);
-  const stack = stackOf(parameters, config.num_hidden_layers, (i) =>
-    block(parameters, `${prefix}.encoder.layer.${i}`, config),
-  );
-  const paddingId = paddingOf(config);
-
-  const backbone: Backbone = (batch, options = {}) => {
-    const sequences = packSequences(
-      device,
-      batch.map(({ ids }) => ids.length),
-    );
-    const embedded = embedding(
-      { table: tokenEmbeddings, ids: joined(batch.map(({ ids }) => ids)), paddingId },
-      { table: types, ids: joined(batch.map(({ ids, types }) => types ?? ids.map(() => 0))) },
-      {
-        table: positions,
-        ids: joined(batch.map(({ ids, positions }) => positions ?? positionsOf(config, ids))),
-        paddingId: prefix === 'roberta' ? paddingId : undefined,
-      },
-    );
-    const drawn = options.random?.dropout(config.hidden_dropout_prob);
-    const x = dropout(embeddingNorm(embedded, { half: drawn ? undefined : 'copy' }), drawn);
-    return stack(x, sequences, options);
-  };
-
-  const names = FLAVOURS[prefix].head;
-  const addTransform = () => {
-    assertTied(config);
-    const dense = linear(parameters, names.dense, hidden, hidden);
-    const headNorm = norm(parameters, names.norm, hidden, eps);
-    // RoBERTa's head ignores hidden_act.
-    const activation = prefix === 'bert' ? config.hidden_act : 'gelu';
-    return (states: Tensor) => headNorm(dense(states, { activation }));
-  };
-  const addHead = () => {
-    const transform = addTransform();
-    const bias = parameters.add(names.bias, [config.vocab_size], 'bias');
-    return (states: Tensor) => matmul(transform(states), tokenEmbeddings, { form: 'nt', bias, dtype: 'f32' });
-  };
-  return { backbone, addHead, maskedLm: { embeddings: tokenEmbeddings, addTransform } };
-}
-
-export const bert = Config.transform((config): Architecture => {
-  const { className, specialTokens, head } = FLAVOURS[config.model_type];
-  return {
-    className,
-    prefix: config.model_type,
-    hiddenSize: config.hidden_size,
-    layers: config.num_hidden_layers,
-    vocabularySize: config.vocab_size,
-    maxLength: config.max_position_embeddings - positionsOf(config, [-1])[0],
-    kind: 'encoder',
-    linearForm: 'nt',
-    framing: { specialTokens, secondType: Number(config.model_type === 'bert' && config.type_vocab_size > 1) },
-    tied: [head.bias.replace(/bias$/, 'decoder.weight'), 'embeddings.word_embeddings.weight'],
-    maskedLmWeight: config.tie_word_embeddings ? `${head.dense}.weight` : undefined,
-    positions: (ids) => positionsOf(config, ids),
-    build: (parameters, { dropout, freezeWords } = {}) =>
-      build(
-        parameters,
-        dropout === undefined
-          ? config
-          : { ...config, hidden_dropout_prob: dropout, attention_probs_dropout_prob: dropout },
-        freezeWords,
-      ),
-  };
+  return encoder({
+    ...flavour,
+    names: NAMES,
+    sizes: {
+      vocabulary: config.vocab_size,
+      positions: config.max_position_embeddings,
+      segments: config.type_vocab_size,
+      hidden: config.hidden_size,
+      inner: config.intermediate_size,
+      layers: config.num_hidden_layers,
+      heads: config.num_attention_heads,
+    },
+    activation: config.hidden_act,
+    eps: config.layer_norm_eps,
+    dropouts: { weights: config.attention_probs_dropout_prob, attended: hidden, hidden },
+    paddingId: padding === undefined ? flavour.paddingId : (padding ?? undefined),
+  });
 });

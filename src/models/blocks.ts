@@ -11,6 +11,12 @@ import { replayer } from './replay';
 /** `layout` is what every layer needs to know of the batch. */
 export type Block<Layout> = (input: Tensor, layout: Layout, options: ForwardOptions) => Tensor;
 
+/** Shows the states to `observe`, and returns them. */
+export function observed({ observe }: ForwardOptions, place: string, states: Tensor): Tensor {
+  observe?.(place, states);
+  return states;
+}
+
 /** A CPU driver's variants keep textures and packs, which a recording cannot follow. The host is no bottleneck there. */
 const canReplay = ({ replays, kernels }: Device) =>
   replays && [kernels, ...Object.values(kernels.products)].every(({ matmul }) => !variantNamed(matmul).forCpu);
@@ -26,7 +32,7 @@ export function stackOf<Layout>(parameters: Parameters, count: number, declare: 
     return { block: declare(index), weights: tensors.slice(first) };
   });
   return (x: Tensor, layout: Layout, options: ForwardOptions, finish = (y: Tensor) => y): Tensor => {
-    const replay = canReplay(device) ? replayer(options.random) : undefined;
+    const replay = canReplay(device) && !options.observe ? replayer(options.random) : undefined;
     const layers = blocks.map(({ block, weights }, layer) => {
       const isLast = layer === count - 1;
       // Only the last block is told which rows are wanted, since it needs all those of the one before.
@@ -38,6 +44,6 @@ export function stackOf<Layout>(parameters: Parameters, count: number, declare: 
       return (input: Tensor) =>
         within(device, { phase: 'forward', layer }, () => (isLast ? finish(apply(input)) : apply(input)));
     });
-    return chain(x, layers, options.onHidden);
+    return chain(x, layers);
   };
 }

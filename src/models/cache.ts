@@ -3,7 +3,7 @@
 import { type Tensor, tensor } from '../autograd/tensor';
 import type { Parameters } from '../nn/parameters';
 import { joined, offsetsOf, range } from '../numbers';
-import { appendToCache, attendToCache, emptyCache } from '../ops/decoding';
+import { appendToCache, attendToCache, emptyCache, groupOf } from '../ops/decoding';
 import type { Architecture, Backbone, Head, Tokens } from './model';
 
 export interface Decoder {
@@ -13,9 +13,11 @@ export interface Decoder {
   head: Head;
 }
 
+const widthOf = ({ keyWidth, hiddenSize }: Architecture) => keyWidth ?? hiddenSize;
+
 /** Prompts whose keys and values would take more slots than this are decoded in several batches. */
 export const mostCacheSlots = ({ parameters, architecture }: Decoder): number =>
-  Math.min(16_384, Math.floor(parameters.device.bindingLimit / (8 * architecture.hiddenSize)));
+  Math.min(16_384, Math.floor(parameters.device.bindingLimit / (8 * widthOf(architecture))));
 
 /** Each method runs the backbone, and returns the last state of each sequence. */
 export class KvCache {
@@ -27,7 +29,7 @@ export class KvCache {
   ) {
     const { parameters, architecture } = decoder;
     this.layers = range(architecture.layers).map(() =>
-      emptyCache(parameters.device, slots, architecture.hiddenSize, parameters.precision),
+      emptyCache(parameters.device, slots, widthOf(architecture), parameters.precision),
     );
   }
 
@@ -37,7 +39,7 @@ export class KvCache {
     const ends = offsetsOf(sequences.map(({ ids }) => ids.length)).slice(1);
     return this.decoder.backbone(sequences, {
       rows: ends.map((end) => end - 1),
-      cache: { layers: this.layers, attend: (layer, qkv) => void appendToCache(layer, qkv, slots) },
+      cache: { layers: this.layers, attend: (layer, qkv, heads) => void appendToCache(layer, qkv, slots, heads) },
     });
   }
 
@@ -46,6 +48,7 @@ export class KvCache {
     return this.step(
       tokens.map(({ id, position }) => ({ ids: [id], positions: [position] })),
       tokens.flatMap(({ position, start }) => [start, start + position]),
+      tokens.map(({ position, start }) => start + position),
     );
   }
 
@@ -55,6 +58,7 @@ export class KvCache {
     return this.step(
       tokens.map(({ id, path }) => ({ ids: [id], positions: [path.length - 1] })),
       tokens.flatMap((_, i) => [offsets[i], offsets[i + 1] - 1]),
+      tokens.map(({ path }) => path[path.length - 1]),
       this.indices(joined(tokens.map(({ path }) => path))),
     );
   }
@@ -67,10 +71,12 @@ export class KvCache {
     return tensor(this.decoder.parameters.device, values, shape, 'u32');
   }
 
-  private step(batch: Tokens[], ends: number[], paths?: Tensor): Tensor {
-    const spans = this.indices(ends, [batch.length, 2]);
-    return this.decoder.backbone(batch, {
-      cache: { layers: this.layers, attend: (layer, qkv, heads) => attendToCache(layer, qkv, spans, heads, paths) },
-    });
+  private step(batch: Tokens[], ends: number[], newSlots: number[], paths?: Tensor): Tensor {
+    const [spans, slots] = [this.indices(ends, [batch.length, 2]), this.indices(newSlots)];
+    const attend = (layer: Tensor, qkv: Tensor, heads: number) => {
+      if (groupOf(layer, qkv) > 1) appendToCache(layer, qkv, slots, heads);
+      return attendToCache(layer, qkv, spans, heads, paths);
+    };
+    return this.decoder.backbone(batch, { cache: { layers: this.layers, attend } });
   }
 }

@@ -5,20 +5,22 @@ import { check, having } from '../arguments';
 import { formatShape, type Tensor } from '../autograd/tensor';
 import { InputError } from '../errors';
 import { checksum } from '../formats/digest';
-import { FOLDER, type Folder, formatJson, readJson, required, type Store, validate } from '../formats/files';
-import { writeSafetensors } from '../formats/safetensors';
+import { Fields, FOLDER, type Folder, parseJson, readJson, required, validate } from '../formats/files';
 import type { StoredTensor, TensorFile, Values } from '../formats/stored';
 import { readWeights } from '../formats/weights';
 import { PARAMETERS, type Parameters, type Slot, sliceOf } from '../nn/parameters';
 import { sameShape } from '../ops/launch';
 import { bert } from './bert';
 import { unset } from './config';
+import { distilbert } from './distilbert';
 import { gpt2 } from './gpt2';
+import { classifierConfig, labelsOf, unnamedLabels } from './labels';
+import { llama } from './llama';
 import { type Architecture, byPlainName, plainName } from './model';
-import { ADAPTER_CONFIG, type Adapter, applyAdapter, type Delta, merge, openAdapter } from './peft';
+import { ADAPTER_CONFIG, type Adapter, applyAdapter, type Delta, merge, openAdapter, PEFT_PREFIX } from './peft';
 import { xlnet } from './xlnet';
 
-const FAMILIES = { bert, roberta: bert, xlnet, gpt2 };
+const FAMILIES = { bert, roberta: bert, 'xlm-roberta': bert, distilbert, xlnet, gpt2, llama };
 const types = Object.keys(FAMILIES) as (keyof typeof FAMILIES)[];
 export const Config = z.looseObject({
   model_type: z.enum(types, `versus implements ${types.join(', ')}`),
@@ -73,8 +75,15 @@ async function baseOf({ folder, config, weights }: Adapter): Promise<Folder> {
 /** transformers unties a stored head that differs from the embeddings, whatever the configuration says. */
 async function hasOwnHead(architecture: Architecture, weights: TensorFile): Promise<boolean> {
   const tensors = byPlainName(architecture, weights);
-  const [head, embeddings] = architecture.tied.map((name) => tensors.get(name));
+  const [head, embeddings] = (architecture.tied ?? []).map((name) => tensors.get(name));
   return Boolean(head && embeddings && checksum(await head.read()) !== checksum(await embeddings.read()));
+}
+
+/** An adapter may make a classifier of its base. PEFT does not store the labels' names. */
+function configFrom({ config, weights }: Adapter, architecture: Architecture): object {
+  if (weights.metadata.config) return parseJson(weights.metadata.config, Fields, weights.name);
+  const output = weights.tensors.get(`${PEFT_PREFIX}${architecture.classifier.output}.weight`);
+  return config.task_type === 'SEQ_CLS' && output ? classifierConfig(architecture, unnamedLabels(output.shape[0])) : {};
 }
 
 /** Reads and checks everything but the weights' values. As in transformers, an adapter in the folder is applied. */
@@ -92,6 +101,9 @@ export async function openCheckpoint(folder: Folder): Promise<Checkpoint> {
   if (await hasOwnHead(architecture, weights))
     architecture = architectureOf({ ...config, tie_word_embeddings: false }, source.name);
   const tokenizerFolder = base === folder || (await folder.open('tokenizer_config.json')) ? folder : base;
+  // A base that is a classifier already names its labels itself.
+  if (adapter && (adapter.weights.metadata.config || !labelsOf(config)))
+    Object.assign(config, configFrom(adapter, architecture));
   return { folder, base, tokenizerFolder, config, architecture, weights, adapter: applied };
 }
 
@@ -137,7 +149,7 @@ export async function restore(
 export const weightsByName = (slots: Slot[]): Map<string, Tensor> =>
   new Map(slots.map((slot) => [slot.name, sliceOf(slot)]));
 
-function finder({ architecture, weights }: Checkpoint): Find {
+export function finder({ architecture, weights }: Checkpoint): Find {
   const tensors = byPlainName(architecture, weights);
   return (name) => {
     const plain = plainName(architecture, name);
@@ -146,10 +158,10 @@ function finder({ architecture, weights }: Checkpoint): Find {
   };
 }
 
-/** Many encoders are published without the head that they were pretrained with. */
-export function hasMaskedLm(checkpoint: Checkpoint): boolean {
-  const { maskedLmWeight } = checkpoint.architecture;
-  return Boolean(maskedLmWeight && finder(checkpoint)(maskedLmWeight));
+/** Many models are published without the head that they were pretrained with. */
+export function hasLanguageHead(checkpoint: Checkpoint): boolean {
+  const { headWeight } = checkpoint.architecture;
+  return Boolean(headWeight && finder(checkpoint)(headWeight));
 }
 
 /** Call this before anything is allocated, so that a configuration cannot ask for more memory than its weights fill. */
@@ -172,22 +184,4 @@ export async function loadWeights(parameters: Parameters, checkpoint: Checkpoint
     if (delta) await merge(sliceOf(slot), delta);
   }
   parameters.changed();
-}
-
-export const saveWeights = (store: Store, { slots }: Parameters): Promise<void> =>
-  store.write('model.safetensors', writeSafetensors(weightsByName(slots), { format: 'pt' }));
-
-/** Saves a folder that transformers' AutoModel loads. `extra` is added to config.json. */
-export async function saveCheckpoint(
-  store: Store,
-  parameters: Parameters,
-  base: Checkpoint,
-  extra: object,
-): Promise<void> {
-  const { torch_dtype: _, _name_or_path: __, ...config } = base.config;
-  await store.write(
-    'config.json',
-    formatJson({ ...config, architectures: [base.architecture.className], dtype: 'float32', ...extra }),
-  );
-  await saveWeights(store, parameters);
 }

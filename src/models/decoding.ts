@@ -1,20 +1,27 @@
-// Greedy decoding of a batch. Keys and values stay on the GPU, only the chosen ids come back, and a row that has
+// Decoding of a batch, greedy or by sampling. Keys and values stay on the GPU, only the chosen ids come back, and a row that has
 // finished leaves the batch.
 
-import { check, checkOptions, FUNCTION, HOOKS, having, INDEX, listOf, rule } from '../arguments';
+import { COUNT, check, checkOptions, FUNCTION, HOOKS, having, INDEX, listOf, NOT_NEGATIVE, rule } from '../arguments';
 import { scope } from '../autograd/tape';
 import type { Tensor } from '../autograd/tensor';
+import { Random } from '../nn/random';
 import { offsetsOf } from '../numbers';
-import { argmax, readChoices } from '../ops/decoding';
+import { argmax, readChoices, type Sampling, sample } from '../ops/decoding';
 import { splitByTokens } from '../text/batches';
 import { type Decoder, KvCache, mostCacheSlots } from './cache';
-import { type Constraint, choicesOf } from './constraint';
+import { type Constraint, choicesOf, maskedLogits } from './constraint';
 
-export interface GenerateOptions {
+export interface GenerateOptions extends Partial<Sampling> {
   /** A row also stops when it fills the model's context. */
   maxNewTokens: number;
   /** Each of these ends a row, and is left out of its output. */
   endId?: number | number[];
+  /** Above 0, tokens are sampled. By default 1 if `topK` or `topP` is given, and otherwise 0. */
+  temperature?: number;
+  /** With a prompt's place in the list, it decides the draws. By default a new one. */
+  seed?: number;
+  /** Sees each token as it is chosen, and the number of its prompt. Decoding waits for what it returns. */
+  onToken?: (id: number, prompt: number) => unknown;
   /** One for each prompt. Logits are then computed only for the tokens that some row may choose. */
   constraints?: Constraint[];
   /** Sees each step's logits, and which prompts their rows belong to. */
@@ -27,6 +34,11 @@ export interface GenerateOptions {
 const OPTIONS = {
   maxNewTokens: INDEX,
   endId: rule('an id, or an array of ids', (ids) => [ids].flat().every(Number.isInteger)),
+  temperature: NOT_NEGATIVE,
+  topK: COUNT,
+  topP: rule('a number above 0, up to 1', (share) => typeof share === 'number' && share > 0 && share <= 1),
+  seed: INDEX,
+  onToken: FUNCTION,
   constraints: listOf(having('a constraint', 'allowed')),
   onLogits: FUNCTION,
   ...HOOKS,
@@ -44,6 +56,7 @@ interface Row extends Generated {
   /** How many new tokens it may have. */
   room: number;
   constraint?: Constraint;
+  random: Random;
 }
 
 /** How many tokens may follow the prompt. */
@@ -72,9 +85,14 @@ function step({ head }: Decoder, rows: (Row & { start: number })[], cache: KvCac
     logits,
     rows.map(({ index }) => index),
   );
-  return readChoices(argmax(logits, choices?.candidates)).then((chosen) =>
-    chosen.map((column) => choices?.tokenIds[column] ?? column),
-  );
+  const { topK, topP, temperature = topK || topP ? 1 : 0 } = options;
+  const keys = rows.map(({ random }) => random.uint32());
+  // Below this, dividing by it could overflow, and only ties would be left to chance.
+  const chosen =
+    temperature < 1e-6
+      ? argmax(logits, choices?.candidates)
+      : sample(choices ? maskedLogits(choices) : logits, keys, { temperature, topK, topP });
+  return readChoices(chosen).then((columns) => columns.map((column) => choices?.tokenIds[column] ?? column));
 }
 
 async function decode(decoder: Decoder, batch: Row[], options: GenerateOptions): Promise<void> {
@@ -87,12 +105,13 @@ async function decode(decoder: Decoder, batch: Row[], options: GenerateOptions):
       options.signal?.throwIfAborted();
       const next = await scope(decoder.parameters.device, () => step(decoder, rows, cache, options));
       options.onProgress?.({ rows: rows.length });
-      rows.forEach((row, i) => {
+      for (const [i, row] of rows.entries()) {
         row.ended = ends.includes(next[i]);
-        if (row.ended) return;
+        if (row.ended) continue;
         row.ids.push(next[i]);
         row.constraint = row.constraint?.after(next[i]);
-      });
+        if (options.onToken) await options.onToken(next[i], row.index);
+      }
     }
   } finally {
     cache.dispose();
@@ -113,9 +132,11 @@ export async function generate(
   check('generate', 'the prompts', prompts, listOf(listOf(INDEX)));
   checkOptions('generate', options, OPTIONS);
   check('generate', 'maxNewTokens', options.maxNewTokens, INDEX);
+  const { seed = Math.random() } = options;
   const rows = prompts.map((prompt, index): Row => {
     const room = roomAfter(decoder, prompt, index, options.maxNewTokens);
-    return { index, prompt, room, constraint: options.constraints?.[index], ids: [], ended: false };
+    const random = new Random('sampling', seed, index);
+    return { index, prompt, room, random, constraint: options.constraints?.[index], ids: [], ended: false };
   });
   decoder.parameters.prepack();
   for (const batch of splitByTokens(

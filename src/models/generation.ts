@@ -1,11 +1,11 @@
-// What a checkpoint says about greedy decoding.
+// What a checkpoint says about decoding.
 
 import { z } from 'zod';
 import { readJson, validate } from '../formats/files';
 import type { Checkpoint } from './checkpoint';
 import { only, unset } from './config';
 
-/** These change which token is the likeliest. Those of sampling and beam search do not, and are passed over. */
+/** These change which token is the likeliest. Sampling is the caller's to ask for, so its fields are passed over. */
 const NEUTRAL = {
   repetition_penalty: 1,
   encoder_repetition_penalty: 1,

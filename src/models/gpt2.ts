@@ -10,7 +10,7 @@ import { packSequences, type Sequences } from '../ops/attention/sequences';
 import { addDropout, dropout } from '../ops/combine';
 import { embedding, selectRows } from '../ops/embedding';
 import { type Linear, matmul } from '../ops/matmul/matmul';
-import { type Block, stackOf } from './blocks';
+import { type Block, observed, stackOf } from './blocks';
 import { activation, assertTied, layerCount, noPrunedHeads, only, rate, size, withAliases } from './config';
 import type { Architecture, Backbone, Head, Model } from './model';
 
@@ -28,6 +28,7 @@ const Config = z
     attn_pdrop: rate.default(0.1),
     layer_norm_epsilon: z.number().positive().default(1e-5),
     tie_word_embeddings: z.boolean().default(true),
+    pad_token_id: z.int().nullish(),
     scale_attn_weights: only(true),
     is_causal: only(true),
     scale_attn_by_inverse_layer_idx: only(false),
@@ -49,7 +50,8 @@ function block(parameters: Parameters, layer: number, config: Config): Block<Seq
   const intermediate = conv1d('mlp.c_fc', hidden, inner);
   const output = conv1d('mlp.c_proj', inner, hidden);
 
-  return (input, sequences, { random, rows, cache }) => {
+  return (input, sequences, options) => {
+    const { random, rows, cache } = options;
     // Without dropout, the matmul's epilogue adds the residual.
     const withResidual = (residual: Tensor, project: Linear, x: Tensor) => {
       const drawn = random?.dropout(config.resid_pdrop);
@@ -60,7 +62,13 @@ function block(parameters: Parameters, layer: number, config: Config): Block<Seq
       cache?.attend(cache.layers[layer], projected, heads) ??
       attention(projected, sequences, { heads, causal: true, dropout: random?.dropout(config.attn_pdrop) });
     const x = withResidual(selectRows(input, rows), attentionOutput, selectRows(mixed, rows));
-    return withResidual(x, output, intermediate(ln2(x, { half: 'only' }), { activation: config.activation_function }));
+    observed(options, `${name}.attn`, x);
+    const y = withResidual(
+      x,
+      output,
+      intermediate(ln2(x, { half: 'only' }), { activation: config.activation_function }),
+    );
+    return observed(options, `${name}.mlp`, y);
   };
 }
 
@@ -82,8 +90,8 @@ function build(parameters: Parameters, config: Config, frozen?: boolean): Model 
       // GPT-2 looks segment ids up among its token embeddings.
       ...(batch[0].types ? [{ table: tokenEmbeddings, ids: joined(batch.map(({ types }) => types ?? [])) }] : []),
     );
-    // In transformers, the last of the hidden states is the one after the final norm.
-    return stack(dropout(embedded, options.random?.dropout(config.embd_pdrop)), sequences, options, finalNorm);
+    const x = dropout(observed(options, 'transformer.wte', embedded), options.random?.dropout(config.embd_pdrop));
+    return observed(options, 'transformer.ln_f', stack(x, sequences, options, finalNorm));
   };
 
   const addHead = (): Head => {
@@ -102,7 +110,7 @@ const ALIASES = {
 
 export const gpt2 = withAliases(ALIASES, Config).transform(
   (config): Architecture => ({
-    className: 'GPT2LMHeadModel',
+    classes: { start: 'GPT2', withHead: 'LMHeadModel' },
     prefix: 'transformer',
     hiddenSize: config.n_embd,
     layers: config.n_layer,
@@ -111,6 +119,8 @@ export const gpt2 = withAliases(ALIASES, Config).transform(
     kind: 'decoder',
     linearForm: 'nn',
     tied: ['lm_head.weight', 'wte.weight'],
+    headWeight: config.tie_word_embeddings ? 'wte.weight' : undefined,
+    classifier: { output: 'score', dropouts: [0, 0], last: { padding: config.pad_token_id ?? undefined } },
     positions: (ids) => range(ids.length),
     build: (parameters, { dropout, freezeWords } = {}) =>
       build(

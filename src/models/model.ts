@@ -19,8 +19,11 @@ export interface ForwardOptions {
   random?: Pick<Random, 'dropout'>;
   /** The tokens whose states are wanted, counted over the whole batch. The last layer skips the rest. */
   rows?: readonly number[];
-  /** Sees the embeddings, then each layer's output. */
-  onHidden?: (hidden: Tensor) => void;
+  /**
+   * Sees the residual stream after the embeddings, each attention, each feed-forward and any final norm. `place` is that module's
+   * name in the checkpoint.
+   */
+  observe?: (place: string, states: Tensor) => void;
   /** For decoding. `attend` sees a layer's queries, keys and values, and may do its attention with its part of the KV cache. */
   cache?: { layers: Tensor[]; attend(layer: Tensor, qkv: Tensor, heads: number): Tensor | undefined };
 }
@@ -47,12 +50,26 @@ export interface Framing {
   lastClassType?: number;
 }
 
+/** The layers that transformers' class for sequence classification puts on the state of one token. */
+export interface ClassifierDesign {
+  /** A layer as wide as the state, before the output. */
+  dense?: { name: string; activation: 'tanh' | 'relu' };
+  output: string;
+  /** The rates before each of the two. */
+  dropouts: [dense: number, output: number];
+  /** By default the first token is read. With this, the last that is not `padding`. */
+  last?: { padding?: number };
+}
+
 /** A family of models with one checkpoint's configuration filled in. It holds nothing on the GPU. */
 export interface Architecture {
-  /** The class in transformers that loads a saved run, and what the names of the backbone's weights start with. */
-  className: string;
+  /** What the names of its classes in transformers start and, under the language-model head, end with. */
+  classes: { start: string; withHead: string };
+  /** What the names of the backbone's weights start with. */
   prefix: string;
   hiddenSize: number;
+  /** The width of a token's keys in the KV cache, if not `hiddenSize`. */
+  keyWidth?: number;
   layers: number;
   vocabularySize: number;
   maxLength: number;
@@ -63,9 +80,10 @@ export interface Architecture {
   /** How an encoder frames its texts. */
   framing?: Framing;
   /** The head's matrix, which some files store as well, and the embeddings that it is tied to. Both are without `prefix`. */
-  tied: [head: string, embeddings: string];
-  /** A weight of the masked-LM head, by which to tell whether a checkpoint has kept that head. */
-  maskedLmWeight?: string;
+  tied?: [head: string, embeddings: string];
+  /** A weight by which to tell whether a checkpoint has kept the language-model head. None if versus cannot run that head. */
+  headWeight?: string;
+  classifier: ClassifierDesign;
   /** The position ids that transformers gives a row of `input_ids`, padding included. */
   positions(ids: readonly number[]): number[];
   /** Declares the weights. `dropout` replaces the configuration's rates; `freezeWords` leaves the token embeddings untrained. */

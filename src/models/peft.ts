@@ -20,15 +20,7 @@ export const PEFT_PREFIX = 'base_model.model.';
 
 /** These matter only in training, or only with a field that is refused. The last two show in the tensors. */
 const WITHOUT_EFFECT = [
-  ...[
-    'task_type',
-    'auto_mapping',
-    'peft_version',
-    'inference_mode',
-    'lora_dropout',
-    'fan_in_fan_out',
-    'runtime_config',
-  ],
+  ...['auto_mapping', 'peft_version', 'inference_mode', 'lora_dropout', 'fan_in_fan_out', 'runtime_config'],
   ...[
     'megatron_core',
     'qalora_group_size',
@@ -56,6 +48,7 @@ const oneOrMore = <Item extends z.ZodType>(item: Item) => z.union([item, z.array
 const Config = z
   .object({
     peft_type: z.literal('LORA', 'versus implements only LORA').default('LORA'),
+    task_type: z.string().nullish(),
     base_model_name_or_path: z.string().nullish(),
     revision: z.string().nullish(),
     r: z.int().positive().default(8),
@@ -98,7 +91,7 @@ function matches(modules: string | string[], name: string): boolean {
 
 /** PEFT passes over the tensors of any other module. */
 function isTargeted(config: Config, name: string): boolean {
-  const targets = config.target_modules ?? ['query', 'value', 'c_attn'];
+  const targets = config.target_modules ?? ['query', 'value', 'c_attn', 'q_proj', 'v_proj'];
   if (matches(config.exclude_modules ?? [], name) || !matches(targets, name)) return false;
   const layers = [config.layers_to_transform ?? []].flat();
   if (!layers.length || targets.includes(name)) return true;
@@ -118,7 +111,7 @@ export interface Delta {
   transposed: boolean;
 }
 
-/** The task heads that transformers puts on a model. An adapter on these changes no hidden state. */
+/** The task heads that transformers puts on a model. An adapter on one that the base lacks changes no hidden state. */
 const TASK_HEADS = /^(pooler|classifier|pre_classifier|score|qa_outputs|sequence_summary|logits_proj)\b/;
 
 /** Adds the weights that the adapter has whole, such as trained biases, to `base`. Returns its deltas, by plain names. */
@@ -136,8 +129,8 @@ export function applyAdapter({ config, weights }: Adapter, architecture: Archite
     }
     const name = plainName(architecture, `${module}.weight`);
     const [a, b] = ['A', 'B'].map((side) => weights.tensors.get(key.replace(`.lora_${part}.`, `.lora_${side}.`)));
-    if (!isTargeted(config, module) || TASK_HEADS.test(name)) continue;
-    if (name === architecture.tied[0]) throw refusal('adapts the tied head, which versus does not implement');
+    if (!isTargeted(config, module) || (TASK_HEADS.test(name) && !tensors.has(name))) continue;
+    if (name === architecture.tied?.[0]) throw refusal('adapts the tied head, which versus does not implement');
     const shape = tensors.get(name)?.shape;
     if (!shape || !a || !b)
       throw refusal(shape ? 'lacks its other half' : 'adapts a weight that the base model does not have');

@@ -11,7 +11,7 @@ import { cast, dropout } from '../ops/combine';
 import { reshape, transpose } from '../ops/core/movement';
 import { embedding, selectRows } from '../ops/embedding';
 import { matmul } from '../ops/matmul/matmul';
-import { type Block, stackOf } from './blocks';
+import { type Block, observed, stackOf } from './blocks';
 import { activation, assertTied, layerCount, noPrunedHeads, only, rate, size, withAliases } from './config';
 import type { Architecture, Backbone, Model } from './model';
 
@@ -30,6 +30,10 @@ const Config = z
     layer_norm_eps: z.number().positive().default(1e-12),
     clamp_len: z.int().default(-1),
     tie_word_embeddings: z.boolean().default(true),
+    summary_type: only('last'),
+    summary_use_proj: only(true),
+    summary_activation: only('tanh'),
+    summary_last_dropout: rate.default(0.1),
     attn_type: only('bi'),
     bi_data: only(false),
     pruned_heads: noPrunedHeads,
@@ -73,7 +77,8 @@ function block(parameters: Parameters, name: string, config: Config): Block<Layo
   const output = linear(parameters, `${name}.ff.layer_2`, inner, hidden);
   const outputNorm = norm(parameters, `${name}.ff.layer_norm`, hidden, eps);
 
-  return (input, { sequences, encodings }, { random, rows }) => {
+  return (input, { sequences, encodings }, options) => {
+    const { random, rows } = options;
     const draw = () => random?.dropout(config.dropout);
     // q, k and v are each [inputs, outputs], and go side by side for one matmul.
     const sideBySide = reshape(transpose(reshape(stacked, [3, hidden, hidden]), 0, 1), [hidden, 3 * hidden]);
@@ -85,11 +90,13 @@ function block(parameters: Parameters, name: string, config: Config): Block<Layo
       dropout: draw(),
       half: 'copy',
     });
-    return outputNorm(output(dropout(intermediate(x, { activation: config.ff_activation }), draw())), {
+    observed(options, `${name}.rel_attn`, x);
+    const y = outputNorm(output(dropout(intermediate(x, { activation: config.ff_activation }), draw())), {
       residual: x,
       dropout: draw(),
       half: 'copy',
     });
+    return observed(options, `${name}.ff`, y);
   };
 }
 
@@ -114,15 +121,14 @@ function build(parameters: Parameters, config: Config, frozen?: boolean): Model 
       sequences: packSequences(device, lengths, types),
       encodings: drop(tensor(device, sinusoids(config, longest), [2 * longest - 1, config.d_model])),
     };
-    return drop(
-      stack(drop(embedding({ table: tokenEmbeddings, ids: joined(batch.map(({ ids }) => ids)) })), layout, options),
-    );
+    const embedded = embedding({ table: tokenEmbeddings, ids: joined(batch.map(({ ids }) => ids)) });
+    return drop(stack(drop(observed(options, 'transformer.word_embedding', embedded)), layout, options));
   };
 
   const addHead = () => {
     assertTied(config);
     const bias = parameters.add('lm_loss.bias', [config.vocab_size], 'bias');
-    return (states: Tensor) => matmul(states, tokenEmbeddings, { form: 'nt', bias });
+    return (states: Tensor) => matmul(states, tokenEmbeddings, { form: 'nt', bias, dtype: 'f32' });
   };
   return { backbone, addHead };
 }
@@ -136,7 +142,7 @@ const ALIASES = {
 
 export const xlnet = withAliases(ALIASES, Config).transform(
   (config): Architecture => ({
-    className: 'XLNetModel',
+    classes: { start: 'XLNet', withHead: 'LMHeadModel' },
     prefix: 'transformer',
     hiddenSize: config.d_model,
     layers: config.n_layer,
@@ -149,6 +155,13 @@ export const xlnet = withAliases(ALIASES, Config).transform(
       specialTokens: { cls_token: '<cls>', sep_token: '<sep>', mask_token: '<mask>' },
       secondType: 1,
       lastClassType: 2,
+    },
+    headWeight: config.tie_word_embeddings ? 'lm_loss.bias' : undefined,
+    classifier: {
+      dense: { name: 'sequence_summary.summary', activation: 'tanh' },
+      output: 'logits_proj',
+      dropouts: [0, config.summary_last_dropout],
+      last: {},
     },
     positions: (ids) => range(ids.length),
     build: (parameters, { dropout = config.dropout, freezeWords } = {}) =>

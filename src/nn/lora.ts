@@ -1,7 +1,7 @@
 // LoRA: a frozen weight W acts as W + (alpha / rank) · B A, and only the thin A and B are trained. Names are PEFT's.
 
 import type { Tensor } from '../autograd/tensor';
-import { range } from '../numbers';
+import { offsetsOf, range } from '../numbers';
 import { scale } from '../ops/core/elementwise';
 import { reshape } from '../ops/core/movement';
 import { embedding } from '../ops/embedding';
@@ -9,11 +9,12 @@ import { gelu } from '../ops/gelu';
 import { type Linear, matmul } from '../ops/matmul/matmul';
 import type { Parameters } from './parameters';
 
-/** `names` are the layers that `weight` fuses. Each has a LoRA pair of its own. */
+/** `names` are the layers that `weight` fuses, and `lengths` their outputs. Each has a LoRA pair of its own. */
 export function withLora(
   plain: Linear,
   parameters: Parameters,
   names: string[],
+  lengths: number[],
   weight: Tensor,
   form: 'nt' | 'nn',
 ): Linear {
@@ -30,12 +31,14 @@ export function withLora(
   );
   const stacked = parameters.add(
     names.map((name) => `${name}.lora_B.weight`),
-    [width / parts, rank],
+    [lengths[0], rank],
     'lora_B',
+    { lengths },
   );
   // The fused layers' B go down the diagonal of one matrix.
+  const firsts = offsetsOf(lengths);
   const diagonal = range(width).flatMap((row) =>
-    range(parts).map((part) => (part === Math.floor((row * parts) / width) ? row : null)),
+    range(parts).map((part) => (row >= firsts[part] && row < firsts[part + 1] ? row : null)),
   );
   const loraB = () =>
     scale(

@@ -5,7 +5,7 @@ import { BOOLEAN, check, checkOptions, having, instanceOf, listOf, oneOf, TEXT }
 import { bytesOf, type DType, SHAPE, type Shape, Tensor, variable } from '../autograd/tensor';
 import { DEVICE, type Device, PRECISION, type Precision } from '../gpu/device';
 import type { Storage } from '../gpu/memory';
-import { product, roundUp } from '../numbers';
+import { offsetsOf, product, roundUp } from '../numbers';
 import { combineInto } from '../ops/combine';
 import { invalidate, prepack } from '../ops/matmul/prepack';
 import { RANDOM, type Random } from './random';
@@ -134,31 +134,37 @@ export class Parameters {
   }
 
   /**
-   * Declares a weight, with undefined contents. Several names stack their tensors, each `shape`, along the first axis.
-   * The result is a vector or a matrix: axes after the first are merged. A `frozen` weight gets no gradient.
+   * Declares a weight, with undefined contents. Several names stack their tensors along the first axis, on which they may have
+   * `lengths` of their own. The result is a vector or a matrix: axes after the first are merged. A `frozen` weight gets no gradient.
    */
-  add(names: string | string[], shape: Shape, role: Role, options: { frozen?: boolean } = {}): Tensor {
+  add(
+    names: string | string[],
+    shape: Shape,
+    role: Role,
+    options: { frozen?: boolean; lengths?: number[] } = {},
+  ): Tensor {
     const parts = [names].flat();
     check('Parameters.add', 'the names', parts, listOf(TEXT));
     check('Parameters.add', 'the shape', shape, SHAPE);
     check('Parameters.add', 'the role', role, oneOf(ROLES));
-    checkOptions('Parameters.add', options, { frozen: BOOLEAN });
-    const { frozen } = options;
+    checkOptions('Parameters.add', options, { frozen: BOOLEAN, lengths: SHAPE });
+    const { frozen, lengths = parts.map(() => shape[0]) } = options;
+    const [rest, firsts] = [shape.slice(1), offsetsOf(lengths)];
     const taken = this.slots.find(({ name }) => parts.includes(name));
     if (taken) throw new RangeError(`Parameters.add: there is already a weight named ${taken.name}`);
-    const whole = [parts.length * shape[0], ...(shape.length > 1 ? [product(shape.slice(1))] : [])];
+    const whole = [firsts[parts.length], ...(rest.length ? [product(rest)] : [])];
     const pretrained = this.declaringPretrained && role !== 'lora_A' && role !== 'lora_B';
     const fromBase = pretrained && this.lora !== undefined;
     const { arena, start } = this.reserve(product(whole), role, this.trainable && !frozen && !fromBase);
     this.slots.push(
       ...parts.map((name, i) => ({
         name,
-        shape,
+        shape: [lengths[i], ...rest],
         role,
         pretrained,
         fromBase,
         arena,
-        start: start + i * product(shape),
+        start: start + firsts[i] * product(rest),
       })),
     );
     const weight = arena.weight.view(whole, start);

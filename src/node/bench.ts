@@ -1,9 +1,9 @@
 // What the scripts in bench/ need besides the library.
 
 export { forwardMatmul, modelShapes } from '../bench/cases/matmul';
-export { COMPSENT_LENGTHS, cortStep, decoding, gcreStep, inference, NEW_TOKENS } from '../bench/workloads';
+export { COMPSENT_LENGTHS, cortStep, decoding, familyStep, gcreStep, inference, NEW_TOKENS } from '../bench/workloads';
 export { asTyped } from '../data/combined';
-export { saveWeights } from '../models/checkpoint';
+export { saveWeights } from '../models/save';
 export { sliceOf } from '../nn/parameters';
 export { FORMS } from '../ops/matmul/matmul';
 export { splitRows } from '../papers/paper-run';

@@ -5,6 +5,7 @@ import { check, checkOptions, FUNCTION, oneOf, TEXT } from '../arguments';
 import { openSplit, type PinnedFile } from '../data/datasets';
 import { InputError } from '../errors';
 import { type ByteSource, sha256 } from '../formats/files';
+import { TASKS } from '../tasks/run';
 import type { Split } from '../train/split';
 import { findFile, openFile } from './disk';
 import { download } from './download';
@@ -42,7 +43,7 @@ export async function openDataset(
 ): Promise<ByteSource> {
   check('openDataset', 'the name', name, TEXT);
   check('openDataset', 'the split', split, oneOf(['train', 'valid', 'test']));
-  checkOptions('openDataset', options, { task: oneOf(['cort', 'gcre']), note: FUNCTION });
+  checkOptions('openDataset', options, { task: oneOf(Object.keys(TASKS)), note: FUNCTION });
   const { task = 'cort', note = () => {} } = options;
-  return openSplit(name, split, task, (file) => openPinned(file, note));
+  return openSplit(name, split, task === 'gcre' ? task : 'cort', (file) => openPinned(file, note));
 }

@@ -19,7 +19,7 @@ const COMMIT = /^([0-9a-f]{40}|[0-9a-f]{64})$/;
 const ETAG = /^(?:W\/)?"?([\w-]+)"?$/;
 
 /** Few models have these, and a cache may not say so. As in transformers, one that cannot be asked for counts as absent. */
-const RARE_FILES = /^(adapter_config|added_tokens|generation_config|special_tokens_map)\.json$/;
+const RARE_FILES = /^((adapter_config|added_tokens|generation_config|special_tokens_map)\.json|chat_template\.jinja)$/;
 const RARE_TIMEOUT_MS = 10_000;
 
 /** What the hub says of a file. A move within the hub is followed; a redirect to the storage behind it is not. */

@@ -1,12 +1,12 @@
 // Run folders. One process writes to a folder at a time, and nothing already there is overwritten.
 
-import { existsSync, mkdirSync, readdirSync, readFileSync, rmdirSync, rmSync, writeFileSync } from 'node:fs';
+import { existsSync, mkdirSync, readdirSync, readFileSync, rmdirSync, rmSync, statSync, writeFileSync } from 'node:fs';
 import { hostname } from 'node:os';
-import { join } from 'node:path';
+import { dirname, join } from 'node:path';
 import { BOOLEAN, check, FUNCTION, TEXT } from '../arguments';
 import { InputError } from '../errors';
 import type { Folder, Store } from '../formats/files';
-import { type Run, readRun, TASKS } from '../tasks/run';
+import { type Run, readRun } from '../tasks/run';
 import { finishedRun, MANIFEST, RESULT } from '../train/record';
 import type { TrainSettings } from '../train/settings';
 import type { Example, Row, Task } from '../train/task';
@@ -77,17 +77,19 @@ export async function withRunFolder<Result>(
 
 export const shippedRun = (task: string): string => packagePath('weights', task);
 
-function runFolder(name: string): Folder {
-  if (existsSync(name)) return diskStore(name);
-  if (Object.hasOwn(TASKS, name)) return diskStore(shippedRun(name));
+/** A folder, a shipped adapter or a hub id. */
+export function runFolder(name: string, note?: Note): Folder {
+  if (name === 'cort' || name === 'gcre') return modelFolder(existsSync(name) ? name : shippedRun(name), note);
+  // A mistyped path is not for the hub to hear of.
+  if (existsSync(name) || (/^\w[^/]*\/[^/]+$/.test(name) && !existsSync(dirname(name)))) return modelFolder(name, note);
   throw new InputError(
-    `There is no folder ${name}. Give the --out folder of versus train, or cort or gcre for a shipped adapter.`,
+    `There is no folder ${name}. Give the --out folder of versus train, a hub id with its owner, or cort or gcre for a shipped adapter.`,
   );
 }
 
 /**
- * Opens a folder that `train` wrote or, if there is no folder of that name, the shipped `cort` or `gcre`. With `expected`, a
- * run of another task is an error.
+ * Opens a folder that `train` wrote or, if there is no folder of that name, the shipped `cort` or `gcre`, or a classifier on
+ * the hub. With `expected`, a run of another task is an error.
  */
 export async function openRun<
   S extends TrainSettings = TrainSettings,
@@ -96,8 +98,22 @@ export async function openRun<
   Prediction = object,
 >(folder: Folder | string, expected?: Task<S, R, E, Prediction>, note?: Note): Promise<Run<S, R, E, Prediction>> {
   return readRun(
-    typeof folder === 'string' ? runFolder(folder) : folder,
+    typeof folder === 'string' ? runFolder(folder, note) : folder,
     (model) => modelFolder(model, note),
     expected,
   );
+}
+
+/** The folder if it holds a run, and otherwise the runs directly in it. */
+export function runsIn(folder: string): Folder[] {
+  const holdsRun = (path: string) => existsSync(join(path, MANIFEST));
+  if (holdsRun(folder)) return [diskStore(folder)];
+  const inner = statSync(folder, { throwIfNoEntry: false })?.isDirectory() ? readdirSync(folder) : [];
+  const runs = inner
+    .sort(new Intl.Collator('en', { numeric: true }).compare)
+    .map((name) => join(folder, name))
+    .filter(holdsRun);
+  if (!runs.length)
+    throw new InputError(`${folder} holds no run. Give the --out folder of versus train, or a folder of those.`);
+  return runs.map(diskStore);
 }

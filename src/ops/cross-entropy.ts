@@ -6,8 +6,8 @@ import { writeGradient } from './combine';
 import { assertIndices, IDS } from './embedding';
 import { assertShapes, launchRows } from './launch';
 
-/** Σ weight · -log softmax(logits)[label] over the rows. By default that is their mean. */
-export function crossEntropy(logits: Tensor, labels: readonly number[], rowWeights?: readonly number[]): Tensor {
+/** Each row's term of `crossEntropy`, and the tensors that its gradient needs. Off the tape. */
+export function crossEntropyTerms(logits: Tensor, labels: readonly number[], rowWeights?: readonly number[]) {
   check('crossEntropy', 'the logits', logits, FLOATS);
   check('crossEntropy', 'the labels', labels, IDS);
   const weights = rowWeights ?? Array<number>(labels.length).fill(1 / labels.length);
@@ -28,6 +28,13 @@ export function crossEntropy(logits: Tensor, labels: readonly number[], rowWeigh
   };
   const terms = shared.weights.like();
   launchRows('loss/cross-entropy', width, { ...shared, terms }, { flops: 4 * size });
+  return { terms, shared };
+}
+
+/** Σ weight · -log softmax(logits)[label] over the rows. By default that is their mean. */
+export function crossEntropy(logits: Tensor, labels: readonly number[], rowWeights?: readonly number[]): Tensor {
+  const { terms, shared } = crossEntropyTerms(logits, labels, rowWeights);
+  const { width, size } = logits;
   return record(totalOf(terms), [logits], (upstream) =>
     writeGradient(logits, (dx) =>
       launchRows('loss/cross-entropy-backward', width, { ...shared, dx }, { tensors: { upstream }, flops: 5 * size }),

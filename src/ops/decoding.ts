@@ -7,41 +7,46 @@ import { offsetsOf } from '../numbers';
 import { assertIndices } from './embedding';
 import { assertShapes, launch, launchRows, rowSettings, rowsOf, spansOf, vectorFor } from './launch';
 
-/** Room for one layer's keys and values. */
-export const emptyCache = (device: Device, tokens: number, hidden: number, precision: Precision): Tensor =>
-  empty(device, [tokens, 2 * hidden], precision);
+/** Room for one layer's keys and values, each `width` wide. */
+export const emptyCache = (device: Device, tokens: number, width: number, precision: Precision): Tensor =>
+  empty(device, [tokens, 2 * width], precision);
 
-function assertFits(op: string, cache: Tensor, qkv: Tensor, slots: Tensor): void {
-  const agrees = 3 * cache.width === 2 * qkv.width && cache.dtype === qkv.dtype && slots.shape[0] === qkv.shape[0];
+/** Under grouped-query attention, how many heads share a key and a value. `qkv` repeats those, and the cache does not. */
+export const groupOf = (cache: Tensor, qkv: Tensor): number => (2 * qkv.width) / (3 * cache.width);
+
+function settingsOf(op: string, cache: Tensor, qkv: Tensor, slots: Tensor, heads: number) {
+  const [GROUP, HEAD_SIZE] = [groupOf(cache, qkv), qkv.width / 3 / heads];
+  const agrees =
+    [GROUP, heads / GROUP].every(Number.isInteger) && cache.dtype === qkv.dtype && slots.shape[0] === qkv.shape[0];
   const rule = 'the cache must be as wide as the keys and values, and each token needs a slot';
   assertShapes(op, agrees, rule, { cache, qkv, slots });
+  return { GROUP, HEAD_SIZE, VEC: vectorFor(HEAD_SIZE) };
 }
 
 /** Stores each token's keys and values in its slot, a row of the cache. */
-export function appendToCache(cache: Tensor, qkv: Tensor, slots: Tensor): void {
-  assertFits('appendToCache', cache, qkv, slots);
-  launchRows('attention/append', qkv.width / 3, { qkv, slots }, { tensors: { cache }, bytes: qkv.bytes });
+export function appendToCache(cache: Tensor, qkv: Tensor, slots: Tensor, heads: number): void {
+  const settings = settingsOf('appendToCache', cache, qkv, slots, heads);
+  launchRows('attention/append', cache.width / 2, { qkv, slots }, { settings, tensors: { cache }, bytes: qkv.bytes });
 }
 
 /** The keys that a workgroup scores at a time, where it may be that large. */
 const KEYS = 128;
 
 /**
- * Appends each token, and attends from it. A row of `spans` is the first slot that the token sees, and its own. With `paths`, they
- * are places in that list of slots.
+ * Attends from each token, and appends it unless its heads are grouped. A row of `spans` is the first slot that the token sees, and
+ * its own. With `paths`, they are places in that list of slots.
  */
 export function attendToCache(cache: Tensor, qkv: Tensor, spans: Tensor, heads: number, paths?: Tensor): Tensor {
-  assertFits('attendToCache', cache, qkv, spans);
+  const settings = settingsOf('attendToCache', cache, qkv, spans, heads);
   const { device } = qkv;
   const y = qkv.like([qkv.shape[0], qkv.width / 3]);
-  const HEAD_SIZE = y.width / heads;
   for (const span of spansOf(device, qkv.shape[0], [qkv, spans, y])) {
     launch(device, 'attention/decode', span.count * heads, {
-      settings: { HEAD_SIZE, ...rowSettings(device, 8 * KEYS), VEC: vectorFor(HEAD_SIZE) },
+      settings: [rowSettings(device, 8 * KEYS), settings],
       tensors: { cache, paths, ...rowsOf({ qkv, spans, y }, span) },
       params: { heads, width: 0 },
       // At most: a sequence may not have filled its slots yet.
-      flops: 2 * cache.size,
+      flops: 2 * settings.GROUP * cache.size,
     });
   }
   return y;
@@ -82,4 +87,21 @@ export function argmax(x: Tensor, allowed?: readonly (readonly number[])[]): Ten
   const candidates = allowed && tensor(device, columns, [columns.length], 'u32');
   launchRows('reduce/argmax', width, { x, ranges, y }, { settings: { VEC: 1 }, tensors: { candidates } });
   return y;
+}
+
+export interface Sampling {
+  temperature: number;
+  /** Keeps the likeliest k tokens, and any that tie with the last. */
+  topK?: number;
+  /** Of those, keeps the fewest likeliest ones that have this share of the probability. */
+  topP?: number;
+}
+
+/** Draws a column from the softmax of each row. The same row with the same key gives the same one. */
+export function sample(x: Tensor, rowKeys: readonly number[], { temperature, topK = 0, topP = 1 }: Sampling): Tensor {
+  assertShapes('sample', x.shape.length === 2 && x.shape[0] === rowKeys.length, 'each row needs a key', { x });
+  const [keys, y] = [tensor(x.device, rowKeys, [rowKeys.length], 'u32'), x.like(x.shape, 'f32')];
+  const params = { temperature, top_k: topK < x.width ? topK : 0, top_p: topP };
+  launchRows('softmax/sample', x.width, { x, keys, y }, { params });
+  return argmax(y);
 }

@@ -179,6 +179,15 @@ export function launchElements(kernel: string, flat: Tensors, options: Launch = 
   }));
 }
 
+/** For kernels/common/elementwise.wgsl, over WIDTH vectors for each row of the tensors in `split`, whose own widths may differ. */
+export function launchAlongRows(kernel: string, WIDTH: number, VEC: number, split: Tensors, options: Launch): void {
+  const { threads, items } = leaderOf(split).device.kernels;
+  launchSpans(kernel, split, { THREADS: threads, ITEMS: items, VEC, WIDTH }, options, (rows) => ({
+    groups: ceilDiv(rows * WIDTH, threads * items),
+    params: { count: rows * WIDTH },
+  }));
+}
+
 /** For kernels/common/elementwise.wgsl, over `count` vectors of VEC values, in tensors that are bound whole. */
 export function launchRange(device: Device, kernel: string, count: number, VEC: number, options: Launch): void {
   const { threads, items } = device.kernels;

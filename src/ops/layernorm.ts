@@ -24,12 +24,13 @@ interface Saved {
   joined: Tensor;
   stats: Tensor;
   weight: Tensor;
+  centred: boolean;
   dropout?: Dropout;
 }
 
 type Targets = Record<'dx' | 'dresidual' | 'dweight' | 'dbias', Target | undefined>;
 
-function differentiate(dy: Tensor, { joined, stats, weight, dropout }: Saved, targets: Targets): void {
+function differentiate(dy: Tensor, { joined, stats, weight, centred, dropout }: Saved, targets: Targets): void {
   const { device, width, shape } = dy;
   const { dx, dresidual, dweight } = targets;
   const dbias = targets.dbias ?? (dweight && { grad: weight.like(), accumulate: false });
@@ -43,7 +44,7 @@ function differentiate(dy: Tensor, { joined, stats, weight, dropout }: Saved, ta
   launchSpans(
     'layernorm/backward',
     mapTensors({ dy, joined, stats, dx: dx?.grad, dresidual: dresidual?.grad }, asRows),
-    { WIDTH, COLUMN_LANES: settings.THREADS / COLUMNS, ...settings },
+    { WIDTH, CENTRED: centred, COLUMN_LANES: settings.THREADS / COLUMNS, ...settings },
     {
       tensors: fused ? { weight, sums: dbias.grad, weighted: dweight?.grad } : { weight },
       params: {
@@ -62,24 +63,22 @@ function differentiate(dy: Tensor, { joined, stats, weight, dropout }: Saved, ta
   );
 }
 
-/** Normalises dropout(x) + residual along the last axis. */
-export function layerNorm(x: Tensor, weight: Tensor, bias: Tensor, options: LayerNormOptions = {}): Tensor {
-  check('layerNorm', 'x', x, FLOATS);
-  check('layerNorm', 'the weight', weight, FLOATS);
-  check('layerNorm', 'the bias', bias, FLOATS);
-  checkOptions('layerNorm', options, OPTIONS);
+function normalise(op: string, x: Tensor, weight: Tensor, bias: Tensor | undefined, options: LayerNormOptions): Tensor {
+  check(op, 'x', x, FLOATS);
+  check(op, 'the weight', weight, FLOATS);
+  checkOptions(op, options, OPTIONS);
   const { eps = 1e-5, residual, half } = options;
   const { width } = x;
-  const fits = (holds: boolean, rule: string) => assertShapes('layerNorm', holds, rule, { x, weight, bias, residual });
+  const fits = (holds: boolean, rule: string) => assertShapes(op, holds, rule, { x, weight, bias, residual });
   fits(
-    [weight, bias].every((value) => sameShape(value.shape, [width]) && value.dtype === 'f32'),
+    [weight, bias ?? weight].every((value) => sameShape(value.shape, [width]) && value.dtype === 'f32'),
     `the weight and the bias must be f32 [${width}]`,
   );
   fits(
     !residual || (residual !== x && sameShape(residual.shape, x.shape)),
     'the residual must be another tensor shaped like x',
   );
-  if (options.dropout && !residual) return layerNorm(dropout(x, options.dropout), weight, bias, { eps, half });
+  if (options.dropout && !residual) return normalise(op, dropout(x, options.dropout), weight, bias, { eps, half });
 
   const inputs = [x, weight, bias, residual];
   const y = x.like(x.shape, half === 'only' ? 'f16' : 'f32');
@@ -98,7 +97,17 @@ export function layerNorm(x: Tensor, weight: Tensor, bias: Tensor, options: Laye
     const [dx, dweight, dbias, dresidual] = inputs.map((input) =>
       input?.requiresGrad ? gradientOf(input) : undefined,
     );
-    const saved = { joined: asRows(joined ?? x), stats, weight, dropout: options.dropout };
+    const saved = { joined: asRows(joined ?? x), stats, weight, centred: Boolean(bias), dropout: options.dropout };
     differentiate(asRows(dy), saved, { dx, dresidual, dweight, dbias });
   });
 }
+
+/** Normalises dropout(x) + residual along the last axis. */
+export function layerNorm(x: Tensor, weight: Tensor, bias: Tensor, options: LayerNormOptions = {}): Tensor {
+  check('layerNorm', 'the bias', bias, FLOATS);
+  return normalise('layerNorm', x, weight, bias, options);
+}
+
+/** Divides dropout(x) + residual by its root mean square along the last axis. */
+export const rmsNorm = (x: Tensor, weight: Tensor, options: LayerNormOptions = {}): Tensor =>
+  normalise('rmsNorm', x, weight, undefined, options);

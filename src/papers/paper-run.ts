@@ -4,21 +4,22 @@ import { InputError } from '../errors';
 import { Fields, parseJson, readText, type Store } from '../formats/files';
 import type { Device } from '../gpu/device';
 import { openCheckpoint } from '../models/checkpoint';
+import type { SentenceRow } from '../tasks/columns';
 import { swapped } from '../tasks/cort/rows';
 import { TASKS } from '../tasks/run';
 import type { Hooks } from '../train/loop';
 import { LOG, RESULT, readManifest } from '../train/record';
 import { checkGiven } from '../train/settings';
 import type { Split } from '../train/split';
-import type { Row, Task } from '../train/task';
+import type { Task } from '../train/task';
 import { resolveSettings, train } from '../train/train';
 import { estimateRun, type Rates } from './estimate';
 import type { Host } from './host';
 import { INCIDENTAL, type PlannedRun } from './runs';
 import type { Test } from './tables';
 
-export async function splitRows(task: Task, data: string, split: Split, host: Host): Promise<Row[]> {
-  return task.read(await host.dataset(data, split, task.name), { labelled: true });
+export async function splitRows(task: Task, data: string, split: Split, host: Host): Promise<SentenceRow[]> {
+  return (await task.read(await host.dataset(data, split, task.name), { labelled: true })) as SentenceRow[];
 }
 
 export async function testRows(
@@ -26,8 +27,8 @@ export async function testRows(
   trainedOn: string,
   { data = trainedOn, whole, reversed }: Test,
   host: Host,
-): Promise<Row[]> {
-  const rows: Row[] = [];
+): Promise<SentenceRow[]> {
+  const rows: SentenceRow[] = [];
   for (const split of whole ? (['train', 'valid', 'test'] as const) : (['test'] as const))
     rows.push(...(await splitRows(task, data, split, host)));
   return reversed ? rows.map(swapped) : rows;

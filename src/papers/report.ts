@@ -3,7 +3,8 @@
 import { InputError } from '../errors';
 import { Random } from '../nn/random';
 import { groupBy, quantile, range, sum } from '../numbers';
-import type { Row, Scores, Task } from '../train/task';
+import type { SentenceRow } from '../tasks/columns';
+import type { Scores, Task } from '../train/task';
 import type { Table, TableRow } from './tables';
 
 export interface Line {
@@ -52,7 +53,7 @@ const named = (metrics: string[], figure: (metric: string, index: number) => num
   );
 
 /** A percentile bootstrap. It draws whole sentences, since rows that share one are not independent. */
-export function interval(rows: Row[], score: (indices: number[]) => number): [number, number] {
+export function interval(rows: SentenceRow[], score: (indices: number[]) => number): [number, number] {
   const groups = groupBy(range(rows.length), (i) => rows[i].sentence);
   const random = new Random('bootstrap');
   const scores = range(RESAMPLES).map(() => score(groups.flatMap(() => groups[random.below(groups.length)])));
@@ -64,7 +65,7 @@ export function lineOf(
   table: Table,
   row: TableRow,
   task: Task,
-  rows: Row[],
+  rows: SentenceRow[],
   answers: { run: string; predictions: object[] }[],
 ): Line {
   const { metrics, headline } = table;

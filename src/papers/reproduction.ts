@@ -2,10 +2,11 @@
 
 import { InputError } from '../errors';
 import { readJson, required } from '../formats/files';
-import { architectureOf, Config, hasMaskedLm, openCheckpoint } from '../models/checkpoint';
+import { architectureOf, Config, openCheckpoint } from '../models/checkpoint';
 import type { Architecture } from '../models/model';
 import { range } from '../numbers';
 import { type CortRow, OPINIONS } from '../tasks/cort/rows';
+import { hasMaskedLm } from '../tasks/cort/settings';
 import { TASKS } from '../tasks/run';
 import type { Given } from '../train/settings';
 import type { Host } from './host';

@@ -3,17 +3,20 @@
 import { z } from 'zod';
 import { check, optional } from '../arguments';
 import { InputError } from '../errors';
-import { FOLDER, type Folder, parseJson, validate } from '../formats/files';
+import { FOLDER, type Folder, validate } from '../formats/files';
 import type { Device } from '../gpu/device';
-import { openCheckpoint } from '../models/checkpoint';
+import { type Checkpoint, openCheckpoint } from '../models/checkpoint';
+import { labelsOf } from '../models/labels';
+import { TOKENIZER_RULES } from '../text/definition';
 import { Predictor, trainedAs } from '../train/predictor';
 import { checkGiven, type Given, RuntimeSettings, type TrainSettings } from '../train/settings';
 import { type Example, type Row, TASK, type Task } from '../train/task';
-import { columnSettings } from './columns';
+import { classify } from './classify';
 import { cort } from './cort/task';
 import { gcre } from './gcre/task';
+import { lm } from './lm/task';
 
-export const TASKS = { cort, gcre } as unknown as Record<string, Task>;
+export const TASKS = { cort, gcre, classify, lm } as unknown as Record<string, Task>;
 
 export interface Run<S extends TrainSettings, R extends Row, E extends Example, Prediction> {
   task: Task<S, R, E, Prediction>;
@@ -23,6 +26,20 @@ export interface Run<S extends TrainSettings, R extends Row, E extends Example, 
   adjustable: z.ZodObject;
   /** Puts the model on a device. */
   load(device: Device, given?: Given): Promise<Predictor<S, R, E, Prediction>>;
+}
+
+/** A classifier from anywhere counts as a run of `classify`. */
+function asClassifier(checkpoint: Checkpoint) {
+  const own = labelsOf(checkpoint.config);
+  if (!own)
+    throw new InputError(
+      `${checkpoint.folder.name} is a pretrained model, not a run or a classifier. Give the --out folder of versus train.`,
+    );
+  return {
+    task: classify.name,
+    settings: { ...classify.defaults(checkpoint, own, []), ...own },
+    tokenizerRules: TOKENIZER_RULES,
+  };
 }
 
 /**
@@ -42,19 +59,16 @@ export async function readRun<
   check('readRun', 'the folder', folder, FOLDER);
   check('readRun', 'the task', expected, optional(TASK));
   const checkpoint = await openCheckpoint({ ...folder, open: (file) => folder.open(file), openModel });
-  const { name = '', metadata } = checkpoint.adapter?.weights ?? {};
-  const trained = trainedAs(
-    folder,
-    metadata?.versus ? parseJson(metadata.versus, z.unknown(), name) : checkpoint.config.versus,
-  );
+  const trained = trainedAs(checkpoint) ?? asClassifier(checkpoint);
   const task = expected ?? (TASKS[trained.task] as unknown as typeof expected);
   if (task?.name !== trained.task)
     throw new InputError(
-      `${folder.name} holds a ${trained.task} model, not one for ${task?.name ?? Object.keys(TASKS).join(' or ')}.`,
+      `${folder.name} holds a ${trained.task} model, not one for ${task?.name ?? Object.keys(TASKS).join(', ')}.`,
     );
   const settings = validate(task.schema, trained.settings, folder.name) as S;
-  const own = (task.adjustable ?? []).map((key) => [key, task.schema.shape[key]]);
-  const adjustable = z.object({ ...RuntimeSettings.shape, ...columnSettings, ...Object.fromEntries(own) });
+  const columns = Object.keys(task.schema.shape).filter((key) => key.endsWith('Column'));
+  const own = [...columns, ...(task.adjustable ?? [])].map((key) => [key, task.schema.shape[key]]);
+  const adjustable = z.object({ ...RuntimeSettings.shape, ...Object.fromEntries(own) });
   const load = async (device: Device, given: Given = {}) => {
     // The run's own precision and bound suited the machine that trained it.
     const here = { ...settings, ...RuntimeSettings.parse({}), ...checkGiven(adjustable, given) };

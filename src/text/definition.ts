@@ -28,9 +28,10 @@ const Ids = z.record(z.string(), z.int().nonnegative());
 
 /** The first of these sets that is complete is used. */
 const LAYOUTS = [['tokenizer.json'], ['vocab.txt'], ['vocab.json', 'merges.txt']];
-const OLDER_FILES = ['special_tokens_map.json', 'added_tokens.json'];
+export const CHAT_TEMPLATE = 'chat_template.jinja';
+const OTHER_FILES = ['tokenizer_config.json', 'special_tokens_map.json', 'added_tokens.json'];
 
-export async function readTokenizerFiles(folder: Folder): Promise<Map<string, string>> {
+export async function readTokenizerFiles(folder: Folder, withChat: boolean): Promise<Map<string, string>> {
   const files = new Map<string, string>();
   const read = async (file: string) => {
     const source = await folder.open(file);
@@ -39,8 +40,8 @@ export async function readTokenizerFiles(folder: Folder): Promise<Map<string, st
   for (const [first, second] of LAYOUTS) {
     if (!(await read(first))) continue;
     if (second && !(await read(second))) throw new InputError(`${folder.name} has ${first} but no ${second}.`);
-    await read('tokenizer_config.json');
-    for (const file of OLDER_FILES) await read(file);
+    for (const file of OTHER_FILES) await read(file);
+    if (withChat) await read(CHAT_TEMPLATE);
     return files;
   }
   throw new InputError(
@@ -58,12 +59,22 @@ export const stepsOf = (step?: Step | null): Step[] =>
       ? [step]
       : [];
 
+export const isByteLevel = ({ pre_tokenizer }: Definition): boolean =>
+  stepsOf(pre_tokenizer).some(({ type }) => type === 'ByteLevel');
+
 const byteLevel = ({ model: { vocab, merges } }: Definition, options: Options) => ({
   normalizer: null,
   pre_tokenizer: { type: 'ByteLevel', add_prefix_space: options.add_prefix_space ?? false },
   model: { type: 'BPE', vocab, merges },
   decoder: { type: 'ByteLevel' },
 });
+
+const wordsOf = (prepend_scheme: string) => ({
+  type: 'Sequence',
+  pretokenizers: [{ type: 'WhitespaceSplit' }, { type: 'Metaspace', replacement: '▁', prepend_scheme }],
+});
+
+const precompiled = (normalizer: Step | null) => stepsOf(normalizer).filter(({ type }) => type === 'Precompiled');
 
 /** Each class of tokenizer builds its steps from the options, whatever tokenizer.json has. */
 const STEPS: Record<Family, (written: Definition, options: Options, unknown?: string) => Partial<Definition>> = {
@@ -88,18 +99,45 @@ const STEPS: Record<Family, (written: Definition, options: Options, unknown?: st
       normalizers: [
         ...['``', "''"].map((quote) => ({ type: 'Replace', pattern: { String: quote }, content: '"' })),
         ...['NFKD', 'StripAccents', ...(options.do_lower_case ? ['Lowercase'] : [])].map((type) => ({ type })),
-        ...stepsOf(normalizer).filter(({ type }) => type === 'Precompiled'),
+        ...precompiled(normalizer),
       ],
     },
-    pre_tokenizer: {
-      type: 'Sequence',
-      pretokenizers: [{ type: 'WhitespaceSplit' }, { type: 'Metaspace', replacement: '▁', prepend_scheme: 'always' }],
-    },
+    pre_tokenizer: wordsOf('always'),
     model: { type: 'Unigram', vocab, unk_id: options.unk_id ?? 0 },
+  }),
+  'xlm-roberta': ({ model: { vocab }, normalizer }, options) => ({
+    normalizer: precompiled(normalizer)[0] ?? null,
+    pre_tokenizer: wordsOf(options.add_prefix_space === false ? 'never' : 'always'),
+    model: { type: 'Unigram', vocab, unk_id: 3 },
+  }),
+  llama: ({ model: { vocab, merges } }, { add_prefix_space, legacy }) => ({
+    normalizer: null,
+    pre_tokenizer: {
+      type: 'Metaspace',
+      replacement: '▁',
+      prepend_scheme: add_prefix_space === false ? 'never' : legacy ? 'always' : 'first',
+    },
+    model: { type: 'BPE', vocab, merges, fuse_unk: true, byte_fallback: true },
+    decoder: {
+      type: 'Sequence',
+      decoders: [
+        { type: 'Replace', pattern: { String: '▁' }, content: ' ' },
+        { type: 'ByteFallback' },
+        { type: 'Fuse' },
+        { type: 'Strip', content: ' ', start: Number(add_prefix_space !== false), stop: 0 },
+      ],
+    },
   }),
 };
 
-const MODELS: Partial<Record<Family, string>> = { bert: 'WordPiece', roberta: 'BPE', gpt2: 'BPE', xlnet: 'Unigram' };
+const MODELS: Partial<Record<Family, string>> = {
+  bert: 'WordPiece',
+  roberta: 'BPE',
+  gpt2: 'BPE',
+  llama: 'BPE',
+  xlnet: 'Unigram',
+  'xlm-roberta': 'Unigram',
+};
 
 /** Rules 1 for the steps: they are as written, but for the options that are given. */
 function overridden(step: Step | null, options: Options): Step | null {
@@ -115,6 +153,7 @@ function overridden(step: Step | null, options: Options): Step | null {
 }
 
 export interface Defined {
+  family: Family;
   definition: Definition;
   options: Options;
   roles: Partial<Record<Role, string>>;
@@ -146,11 +185,13 @@ export function define(
       overridden(step, options),
     );
     const roles = Object.fromEntries(ROLES.map((role) => [role, options[role]?.content]));
-    return { definition: { ...written, normalizer, pre_tokenizer }, options, roles };
+    return { family: 'written', definition: { ...written, normalizer, pre_tokenizer }, options, roles };
   }
 
   const { vocab, type } = written.model;
-  const named = rules === 1 ? undefined : familyOf(name, options, config);
+  const stated = rules === 1 ? undefined : familyOf(name, options, config);
+  // Many byte-level models name Llama's class, and transformers then takes their files as written.
+  const named = stated === 'llama' && isByteLevel(written) ? 'written' : stated;
   const family =
     files.has('tokenizer.json') || (named && named !== 'written')
       ? (named ?? 'written')
@@ -177,6 +218,7 @@ export function define(
       `${name}: the added token ${JSON.stringify(whole.content)} has single_word, which versus does not implement.`,
     );
   return {
+    family,
     definition: { ...written, ...STEPS[family](written, options, roles.unk_token), added_tokens: tokens },
     options,
     roles,

@@ -2,12 +2,22 @@
 // callers ask for those by name, and put them in place themselves.
 
 import { Tokenizer as Engine } from '@huggingface/tokenizers';
-import { check, INDEX, listOf, TEXT } from '../arguments';
+import { check, INDEX, listOf, rule, TEXT } from '../arguments';
 import { InputError } from '../errors';
 import { Fields, FOLDER, type Folder, readJson } from '../formats/files';
 import { range } from '../numbers';
-import { type Defined, define, readTokenizerFiles, type Step, stepsOf, TOKENIZER_RULES } from './definition';
-import type { Role } from './options';
+import { type Message, renderChat, templateOf } from './chat';
+import {
+  CHAT_TEMPLATE,
+  type Defined,
+  define,
+  isByteLevel,
+  readTokenizerFiles,
+  type Step,
+  TOKENIZER_RULES,
+} from './definition';
+import { type Frames, frame, framesOf, givesSegments } from './framing';
+import { type Role, USUAL_TOKENS } from './options';
 import { type Normalize, normalizerOf, preTokenizerOf, withoutSpecialPieces } from './steps';
 
 const isVisible = (byte: number) => (byte > 0x20 && byte < 0x7f) || (byte > 0xa0 && byte !== 0xad);
@@ -26,9 +36,15 @@ function libraryNormalizer(step: Step): Normalize {
   return (text) => normalizer?.normalize(text) ?? text;
 }
 
-interface Template {
-  single: { SpecialToken?: { id: string } }[];
-  special_tokens: Record<string, { ids: number[] }>;
+/** Stands between texts in place of a special token, which the library is never given. */
+const DIVIDER = { content: '\ufdd0divider\ufdd0', id: -1, normalized: false };
+
+const ONE_OR_TWO = rule('one string or two', ({ length }: string[]) => length === 1 || length === 2);
+
+export interface Framed {
+  ids: number[];
+  types?: number[];
+  truncated: boolean;
 }
 
 export class Tokenizer {
@@ -37,6 +53,7 @@ export class Tokenizer {
   private readonly engine: Engine;
   private readonly defined: Defined;
   private readonly added: Map<string, number>;
+  private frames: Frames | undefined;
 
   /** `vocabularySize` is the model's, and an id past it is an error. `config` is by default the folder's config.json. */
   static async load(
@@ -47,7 +64,9 @@ export class Tokenizer {
     check('Tokenizer.load', 'the folder', folder, FOLDER);
     const source = config ? undefined : await folder.open('config.json');
     const model = config ?? (source ? await readJson(source, Fields) : {});
-    return new Tokenizer(folder.name, await readTokenizerFiles(folder), vocabularySize, model, rules);
+    // Asking a hub for a file takes time, and no encoder has a chat template.
+    const files = await readTokenizerFiles(folder, !/bert|xlnet/.test(String(model.model_type)));
+    return new Tokenizer(folder.name, files, vocabularySize, model, rules);
   }
 
   private constructor(
@@ -62,7 +81,7 @@ export class Tokenizer {
     const { definition } = this.defined;
     const { normalizer, pre_tokenizer, added_tokens } = definition;
     this.added = new Map(added_tokens.map(({ content, id }) => [content, id]));
-    this.byteLevel = pre_tokenizer?.type === 'ByteLevel' && !normalizer;
+    this.byteLevel = isByteLevel(definition) && !normalizer;
 
     try {
       this.engine = new Engine(
@@ -71,7 +90,7 @@ export class Tokenizer {
           model: withoutSpecialPieces(definition),
           pre_tokenizer: pre_tokenizer && preTokenizerOf(pre_tokenizer),
           post_processor: null,
-          added_tokens: added_tokens.filter(({ special }) => !special),
+          added_tokens: [...added_tokens.filter(({ special }) => !special), DIVIDER],
         },
         {},
       );
@@ -86,27 +105,34 @@ export class Tokenizer {
     // An array's `map` passes an index too.
     if (unknown.length && typeof unknown[0] !== 'number')
       throw new InputError('encode takes one text and no options, and adds no special tokens.');
-    return this.engine.encode(text.toWellFormed(), { add_special_tokens: false }).ids.map((id) => this.checked(id));
+    return this.idsOf([text]);
   }
 
-  /** A decoder's prompt, with any tokens that the tokenizer puts around a text. */
-  framed(text: string): number[] {
-    const { definition, options } = this.defined;
-    const marks = (['bos_token', 'eos_token'] as const).map((role) =>
-      options[`add_${role}`] ? [this.special(role, '<|endoftext|>')] : [],
+  /**
+   * One text or a pair, with the special tokens that transformers puts around it, and any segment ids that it gives. Past
+   * `maxLength` tokens, the longer text loses its end.
+   */
+  frame(texts: string | readonly string[], maxLength = Number.POSITIVE_INFINITY): Framed {
+    check('frame', 'the texts', [texts].flat(), ONE_OR_TWO);
+    const idOf = (role: Role) => this.special(role, USUAL_TOKENS.bert[role] ?? '<|endoftext|>');
+    this.frames ??= framesOf(this.name, this.defined, this.files.has('tokenizer.json'), idOf);
+    const { ids, types, truncated } = frame(
+      this.frames,
+      [texts].flat().map((text) => this.encode(text)),
+      maxLength,
     );
-    if (!this.files.has('tokenizer.json')) return [...marks[0], ...this.encode(text), ...marks[1]];
-    const steps = stepsOf(definition.post_processor).filter(({ type }) => type !== 'ByteLevel');
-    if (steps.length > 1 || steps.some(({ type }) => type !== 'TemplateProcessing'))
-      throw new InputError(`${this.name}: versus does not implement this post_processor in tokenizer.json.`);
-    const { single = [{}], special_tokens } = (steps[0] ?? {}) as Partial<Template>;
-    if (single.length === 1 && marks.flat().length)
-      throw new InputError(
-        `${this.name}: add_bos_token or add_eos_token is true, but tokenizer.json's post_processor adds no such token. Make the two agree.`,
-      );
-    return single.flatMap(({ SpecialToken: token }) =>
-      token ? (special_tokens?.[token.id].ids ?? []) : this.encode(text),
-    );
+    return { ids, types: givesSegments(this.defined) ? types : undefined, truncated };
+  }
+
+  get chatTemplate(): string | undefined {
+    return templateOf(this.defined, this.files.get(CHAT_TEMPLATE));
+  }
+
+  /** A conversation in the model's chat template, up to where the assistant's reply starts. */
+  chat(messages: readonly Message[]): number[] {
+    if (!this.chatTemplate) throw new InputError(`${this.name} has no chat template.`);
+    const { texts, specials } = renderChat(this.name, this.chatTemplate, this.defined, messages);
+    return this.idsOf(texts, specials);
   }
 
   /** The text as the tokens spell it, with no space tidied away. An id that has no token spells nothing. */
@@ -133,6 +159,13 @@ export class Tokenizer {
     if (id === undefined) throw new InputError(`The tokenizer of ${this.name} has no ${token} token.`);
     this.added.set(token, id);
     return this.checked(id);
+  }
+
+  private idsOf(texts: string[], between: number[] = []): number[] {
+    const joined = texts.map((text) => text.toWellFormed().replaceAll(DIVIDER.content, ' ')).join(DIVIDER.content);
+    const { ids } = this.engine.encode(joined, { add_special_tokens: false });
+    let next = 0;
+    return ids.map((id) => this.checked(id === DIVIDER.id ? between[next++] : id));
   }
 
   private checked(id: number): number {

@@ -1,19 +1,19 @@
-// The training loop of every task: steps, validation after each epoch, and checkpoints.
+// The training loop of every task: steps, validation and checkpoints.
 
-import { RunError } from '../errors';
+import { InputError, RunError } from '../errors';
 import type { Store } from '../formats/files';
 import { isCpu } from '../gpu/adapter';
 import { weightsByName } from '../models/checkpoint';
 import { AdamW } from '../nn/adamw';
 import { sum } from '../numbers';
+import { CURVES, drawCurves } from './curves';
 import type { Predictor } from './predictor';
 import { LOG, loadProgress, type Position, rewindLog, saveProgress } from './record';
 import { Schedule } from './schedule';
+import { bestOf, sinceBest, type Validation } from './selection';
 import type { TrainSettings } from './settings';
 import { type StepResult, takeStep } from './step';
 import type { Data, Example, Row } from './task';
-
-export type Validation = Position['validations'][number];
 
 export type Progress =
   | { kind: 'note'; text: string }
@@ -29,16 +29,13 @@ export interface Hooks {
 /** More than enough halvings to take the loss scale to 1. */
 const MAX_SKIPS_IN_A_ROW = 30;
 
-/** Of equal scores, the later model has had more training. */
-export const bestOf = (validations: Validation[], key: string): Validation =>
-  validations.reduce((best, next) => (Number(next.scores[key]) >= Number(best.scores[key]) ? next : best));
-
 export class Loop<S extends TrainSettings, R extends Row, E extends Example, Prediction> {
   private readonly optimizer: AdamW;
   private readonly schedule: Schedule<R>;
   private position: Position = { step: 0, validations: [], seconds: 0 };
   /** Steps that the GPU has been given, and that are not logged yet. */
   private readonly pending: { step: number; tokens: number; result: Promise<StepResult> }[] = [];
+  private losses: number[] = [];
   private skips = 0;
   private clock = performance.now();
   private savedAt = performance.now();
@@ -64,19 +61,21 @@ export class Loop<S extends TrainSettings, R extends Row, E extends Example, Pre
     return true;
   }
 
-  async run(): Promise<Position> {
-    const { position, schedule, hooks } = this;
-    await rewindLog(this.store, position.step);
+  async run(): Promise<Position & { stoppedEarly: boolean }> {
+    const { position, schedule, hooks, predictor } = this;
+    const { patience = Number.POSITIVE_INFINITY } = predictor.settings;
+    this.losses = await rewindLog(this.store, position.step);
     this.lap();
     try {
       for (;;) {
-        if (schedule.endsEpoch(position.step) && position.validations.at(-1)?.step !== position.step)
-          await this.validate();
-        if (position.step === schedule.steps) return position;
+        const due = schedule.validatesAfter(position.step);
+        if (due && position.validations.at(-1)?.step !== position.step) await this.validate();
+        if (position.step === schedule.steps) return { ...position, stoppedEarly: false };
+        if (due && sinceBest(position.validations, predictor.task) >= patience)
+          return { ...position, stoppedEarly: true };
         hooks.signal?.throwIfAborted();
         await this.step();
-        if (performance.now() - this.savedAt >= 60_000 * this.predictor.settings.checkpointMinutes)
-          await this.checkpoint();
+        if (performance.now() - this.savedAt >= 60_000 * predictor.settings.checkpointMinutes) await this.checkpoint();
       }
     } catch (error) {
       if (hooks.signal?.aborted && error === hooks.signal.reason) await this.checkpoint();
@@ -140,6 +139,7 @@ export class Loop<S extends TrainSettings, R extends Row, E extends Example, Pre
         ...(skipped ? { skipped } : { gradNorm }),
         ...(half && { lossScale }),
       };
+      this.losses.push(loss);
       await this.store.append(LOG, `${JSON.stringify(line)}\n`);
       this.hooks.onProgress?.({ kind: 'step', step, steps: schedule.steps, epoch, loss, tokens, seconds: this.lap() });
     }
@@ -149,10 +149,14 @@ export class Loop<S extends TrainSettings, R extends Row, E extends Example, Pre
     const { position, predictor } = this;
     await this.logAllBut(0);
     const scores = await predictor.evaluate(this.data.valid, { signal: this.hooks.signal });
+    const { selectBy } = predictor.task;
+    if (typeof scores[selectBy] !== 'number')
+      throw new InputError(`The task's scores have no number named ${selectBy}, its selectBy.`);
     const validation = { step: position.step, epoch: this.schedule.epoch(position.step), scores };
     position.validations.push(validation);
-    const best = bestOf(position.validations, predictor.task.selectBy) === validation;
+    const best = bestOf(position.validations, predictor.task) === validation;
     if (best) await predictor.save(this.store);
+    await this.store.write(CURVES, drawCurves(this.losses, position.validations, predictor.task));
     this.lap();
     this.hooks.onProgress?.({ kind: 'validation', best, ...validation });
   }

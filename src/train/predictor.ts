@@ -2,11 +2,11 @@
 
 import { z } from 'zod';
 import { check, checkOptions, HOOKS, rule } from '../arguments';
-import { InputError } from '../errors';
-import { Fields, type Folder, type Store, validate } from '../formats/files';
+import { Fields, parseJson, type Store, validate } from '../formats/files';
 import type { Device } from '../gpu/device';
-import { assertSameBase, loadHead, saveAdapter } from '../models/adapter';
-import { type Checkpoint, loadWeights, saveCheckpoint } from '../models/checkpoint';
+import { loadTrained, loraFor } from '../models/adapter';
+import { type Checkpoint, loadWeights } from '../models/checkpoint';
+import { saveModel } from '../models/save';
 import { isLora, Parameters } from '../nn/parameters';
 import { Random } from '../nn/random';
 import { sum } from '../numbers';
@@ -20,11 +20,12 @@ import { type Example, ROW, type Row, type Scores, type Task, type TaskModel } f
 
 const Trained = z.object({ format: Format, task: z.string(), settings: Fields, tokenizerRules: TokenizerRules });
 
-/** `record` is the entry `versus` of config.json or, under LoRA, of the adapter's metadata. */
-export function trainedAs(folder: Folder, record: unknown): z.output<typeof Trained> {
-  if (!record)
-    throw new InputError(`${folder.name} is a pretrained model, not a run. Give the --out folder of versus train.`);
-  return validate(Trained, record, folder.name);
+/** The task that versus trained a checkpoint for, if it did. config.json has that or, under LoRA, the adapter's metadata. */
+export function trainedAs({ folder, config, adapter }: Checkpoint): z.output<typeof Trained> | undefined {
+  const { name = '', metadata } = adapter?.weights ?? {};
+  // An adapter makes another model of its base, whatever that was trained for.
+  const record = adapter ? metadata?.versus && parseJson(metadata.versus, z.unknown(), name) : config.versus;
+  return record ? validate(Trained, record, folder.name) : undefined;
 }
 
 export interface PredictOptions {
@@ -57,14 +58,8 @@ export class Predictor<
       config: checkpoint.config,
       rules: tokenizerRules,
     });
-    const { layers } = checkpoint.architecture;
-    const { lora: rank, loraAlpha, loraLayers = layers } = settings;
-    if (rank && trainable && checkpoint.adapter)
-      throw new InputError(
-        `${checkpoint.folder.name} has an adapter already, and versus does not stack them. Leave out --lora.`,
-      );
-    const lora =
-      rank && trainable ? { rank, alpha: loraAlpha ?? 2 * rank, firstBlock: layers - loraLayers } : undefined;
+    const { lora: rank, loraAlpha: alpha, loraLayers: layers } = settings;
+    const lora = rank && trainable ? loraFor(checkpoint, { rank, alpha, layers }) : undefined;
     return new Predictor(
       new Parameters(device, { precision: device.resolve(settings.precision), trainable, lora }),
       task,
@@ -81,7 +76,7 @@ export class Predictor<
     private readonly tokenizer: Tokenizer,
     readonly settings: S,
   ) {
-    this.model = task.build(parameters, checkpoint.architecture, tokenizer, settings);
+    this.model = task.build(parameters, checkpoint.architecture, tokenizer, settings, checkpoint);
   }
 
   /** Fills the weights for training. A `resumed` run has them already, but for those that LoRA never changes. */
@@ -93,7 +88,9 @@ export class Predictor<
       parameters.initialize(new Random(settings.seed, 'weights'), own);
       parameters.initialize(new Random(settings.seed, 'adapters'), slots.filter(isLora));
     }
-    const pretrained = slots.filter((slot) => (resumed ? slot.fromBase : slot.pretrained));
+    const pretrained = slots.filter((slot) =>
+      resumed ? slot.fromBase : slot.pretrained || this.model.inherits?.(slot.name),
+    );
     await loadWeights(parameters, this.checkpoint, pretrained);
     if (resumed) return;
     this.model.initialize?.();
@@ -102,16 +99,7 @@ export class Predictor<
 
   /** Fills the weights of a trained run. */
   async load(): Promise<this> {
-    const { parameters, checkpoint } = this;
-    // A LoRA run keeps the task's own weights apart.
-    const apart = checkpoint.adapter?.weights.metadata.head !== undefined;
-    await loadWeights(
-      parameters,
-      checkpoint,
-      parameters.slots.filter(({ pretrained }) => pretrained || !apart),
-    );
-    await assertSameBase(parameters, checkpoint);
-    if (apart) await loadHead(parameters, checkpoint);
+    await loadTrained(this.parameters, this.checkpoint);
     this.loaded = true;
     return this;
   }
@@ -124,10 +112,13 @@ export class Predictor<
       settings: this.settings,
       tokenizerRules: this.tokenizer.rules,
     };
-    if (parameters.lora)
-      return saveAdapter(store, parameters, parameters.lora, checkpoint, { versus: JSON.stringify(versus) });
-    for (const [file, text] of this.tokenizer.files) await store.write(file, text);
-    await saveCheckpoint(store, parameters, checkpoint, { versus });
+    await saveModel(store, {
+      parameters,
+      tokenizer: this.tokenizer,
+      base: checkpoint,
+      config: this.model.config,
+      versus,
+    });
   }
 
   /** A training step's batch, and the random numbers that are left for its dropout. */

@@ -6,6 +6,7 @@ import { InputError } from '../errors';
 import { Fields, type Folder, parseJson, readJson, readText, type Store } from '../formats/files';
 import { readSafetensors, writeSafetensors } from '../formats/safetensors';
 import { restore } from '../models/checkpoint';
+import { range } from '../numbers';
 import { TOKENIZER_RULES } from '../text/definition';
 
 export const FORMAT = 1;
@@ -23,7 +24,7 @@ export const finishedRun = (name: string): InputError =>
   new InputError(`${name} holds a finished run. Choose another --out.`);
 
 /** Everything that a run's bits depend on. */
-const Manifest = z.object({
+export const Manifest = z.object({
   format: Format,
   task: z.string(),
   /** Where the model and the data came from, as the user named them. */
@@ -44,8 +45,8 @@ export async function readManifest(folder: Folder): Promise<Manifest | undefined
   return source && readJson(source, Manifest);
 }
 
-/** Settings that do not change what is learned, or are the cure for running out of memory. */
-export const MAY_CHANGE = ['checkpointMinutes', 'maxTokens'];
+/** Settings that do not change what a step learns, or are the cure for running out of memory. */
+export const MAY_CHANGE = ['checkpointMinutes', 'maxTokens', 'patience'];
 
 export function assertSameRun(folder: Folder, before: Manifest, now: Manifest): void {
   const fields = ({ task, inputs, settings }: Manifest): Record<string, unknown> => ({
@@ -65,10 +66,9 @@ export function assertSameRun(folder: Folder, before: Manifest, now: Manifest): 
     );
 }
 
-const Position = z.object({
+export const Position = z.object({
   /** Steps taken. */
   step: z.int().nonnegative(),
-  /** The scores after each epoch. */
   validations: z.array(z.object({ step: z.int(), epoch: z.int(), scores: Fields })),
   /** Seconds spent, over all the run's processes. */
   seconds: z.number(),
@@ -82,8 +82,8 @@ export function saveProgress(store: Store, tensors: Map<string, Tensor>, positio
   );
 }
 
-/** Restores the tensors from the run's checkpoint, if it has one. */
-export async function loadProgress(store: Store, tensors: Map<string, Tensor>): Promise<Position | undefined> {
+/** Where the run's checkpoint is at, if it has one. Restores these tensors from it. */
+export async function loadProgress(store: Folder, tensors = new Map<string, Tensor>()): Promise<Position | undefined> {
   const source = await store.open(CHECKPOINT);
   if (!source) return undefined;
   const file = await readSafetensors(source);
@@ -96,9 +96,15 @@ export async function loadProgress(store: Store, tensors: Map<string, Tensor>): 
   return position;
 }
 
-/** Drops the lines of steps that were logged after the checkpoint, and so will be taken again. */
-export async function rewindLog(store: Store, steps: number): Promise<void> {
-  const source = steps ? await store.open(LOG) : undefined;
-  const lines = source ? ((await readText(source)).match(/.*\n/g) ?? []) : [];
-  await store.write(LOG, lines.slice(0, steps).join(''));
+/** A whole line for each step. */
+export async function readLog(folder: Folder): Promise<string[]> {
+  const source = await folder.open(LOG);
+  return source ? ((await readText(source)).match(/.*\n/g) ?? []) : [];
+}
+
+/** Drops the lines of steps that were logged after the checkpoint, and so will be taken again. Returns the others' losses. */
+export async function rewindLog(store: Store, steps: number): Promise<number[]> {
+  const lines = steps ? (await readLog(store)).slice(0, steps) : [];
+  await store.write(LOG, lines.join(''));
+  return range(steps).map((i) => Number(/"loss":([^,}]+)/.exec(lines[i])?.[1]));
 }

@@ -4,6 +4,13 @@ import { Random } from '../nn/random';
 import { ceilDiv } from '../numbers';
 import type { TrainSettings } from './settings';
 
+/** The share of the peak rate, by the share of the steps after the warm-up that is left. */
+const DECAYS = {
+  linear: (left: number) => left,
+  cosine: (left: number) => (1 - Math.cos(Math.PI * left)) / 2,
+  constant: () => 1,
+};
+
 export class Schedule<R> {
   readonly stepsPerEpoch: number;
   readonly steps: number;
@@ -23,8 +30,8 @@ export class Schedule<R> {
     return ceilDiv(step, this.stepsPerEpoch);
   }
 
-  endsEpoch(step: number): boolean {
-    return step > 0 && (step % this.stepsPerEpoch === 0 || step === this.steps);
+  validatesAfter(step: number): boolean {
+    return step > 0 && (step % (this.settings.validateEvery ?? this.stepsPerEpoch) === 0 || step === this.steps);
   }
 
   batch(step: number): R[] {
@@ -36,7 +43,8 @@ export class Schedule<R> {
   }
 
   learningRate(step: number): number {
-    const rising = Math.round(this.settings.warmup * this.steps);
-    return this.settings.lr * (step <= rising ? step / rising : (this.steps - step + 1) / (this.steps - rising));
+    const { lr, warmup, schedule } = this.settings;
+    const rising = Math.round(warmup * this.steps);
+    return lr * (step <= rising ? step / rising : DECAYS[schedule]((this.steps - step + 1) / (this.steps - rising)));
   }
 }

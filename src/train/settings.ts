@@ -33,8 +33,14 @@ export const TrainSettings = RuntimeSettings.extend({
   lr: numeric(z.number().positive().max(10)),
   batchSize: count(2 ** 16).default(16),
   seed: numeric(z.number().int().min(0)).default(0),
-  /** The share of the steps over which the rate rises. It then falls linearly towards 0. */
+  /** The share of the steps over which the rate rises. */
   warmup: numeric(z.number().min(0).max(1)).default(0.1),
+  /** How the rate then falls towards 0, if it does. */
+  schedule: z.enum(['linear', 'cosine', 'constant']).default('linear'),
+  /** Validates after every so many steps, in place of after each epoch. */
+  validateEvery: count(1e9).optional(),
+  /** Ends the run after this many validations in a row with no better score. */
+  patience: count(1e6).optional(),
   weightDecay: weight.default(0.01),
   beta1: fraction.default(0.9),
   beta2: fraction.default(0.999),

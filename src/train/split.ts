@@ -7,9 +7,14 @@ export type Split = 'train' | 'valid' | 'test';
 /** Sentences that differ only in case, spacing or punctuation count as one. */
 export const sentenceKey = (sentence: string): string => sentence.toLowerCase().replace(/[^\p{L}\p{N}]/gu, '');
 
+/** The text that two rows must not share across splits. A row that names none stands for itself. */
+function textOf({ where: _, ...fields }: Row & { sentence?: string; text?: string; prompt?: string }): string {
+  return fields.sentence ?? fields.text ?? fields.prompt ?? JSON.stringify(fields);
+}
+
 /** Holds out a tenth of the sentences, with all their rows. Which ones depends on nothing but the sentences. */
 export function holdOut<R extends Row>(rows: R[]): { train: R[]; valid: R[] } {
-  const keys = rows.map(({ sentence }) => sentenceKey(sentence));
+  const keys = rows.map((row) => sentenceKey(textOf(row)));
   const distinct = [...new Set(keys)].sort();
   if (distinct.length < 2)
     throw new InputError('One sentence cannot be split for training and validation. Add more, or give --valid.');

@@ -12,7 +12,6 @@ import type { Tokenizer } from '../text/tokenizer';
 import type { TrainSettings } from './settings';
 
 export interface Row {
-  sentence: string;
   /** The file and line, for messages. */
   where?: string;
   /** In a table that is read without labels, its number from 1, and its cell in the column of ids. */
@@ -20,8 +19,8 @@ export interface Row {
   id?: string;
 }
 
-export const ROW = rule('an object with a sentence', (row: Row) => typeof row?.sentence === 'string');
-export const TASK = having('a task, such as cort', 'read');
+export const ROW = rule('an object', (row) => typeof row === 'object' && row !== null);
+export const TASK = having('a task, such as cort', 'name', 'schema', 'defaults', 'build', 'score', 'selectBy');
 
 export interface Data<R> {
   train: R[];
@@ -41,6 +40,12 @@ export type Scores = Record<string, unknown>;
 export interface TaskModel<R extends Row, E extends Example, Prediction> {
   /** Changes the usual first values of the task's own weights. The pretrained ones are loaded by then. */
   initialize?(): void;
+  /** Whether one of the task's own weights starts from the checkpoint's of that name. */
+  inherits?(name: string): boolean;
+  /** What changes in the saved config.json. */
+  config?: Record<string, unknown>;
+  /** Cuts a training row that is too long into several. */
+  split?(row: R): R[];
   encode(row: R): E;
   /** The mean over the examples' terms. `random` turns dropout on. */
   loss(examples: E[], random?: Random): Tensor;
@@ -70,8 +75,8 @@ export interface Task<
   schema: z.ZodObject & z.ZodType<S>;
   /** The settings, besides those of the runtime, that may be changed after training. */
   adjustable?: string[];
-  /** The recipe for this checkpoint, which may depend on the settings that the user has `given`. */
-  defaults(checkpoint: Checkpoint, given: Partial<S>): Partial<S> & { epochs: number };
+  /** The recipe for this checkpoint, which may depend on the settings that the user has `given`, and on the rows. */
+  defaults(checkpoint: Checkpoint, given: Partial<S>, rows: readonly R[]): Partial<S> & { epochs: number };
   read(source: ByteSource, options: ReadOptions): Promise<R[]>;
   /** Rows to train on besides these. */
   augment?(rows: R[], settings: S): R[];
@@ -82,10 +87,12 @@ export interface Task<
     architecture: Architecture,
     tokenizer: Tokenizer,
     settings: S,
+    checkpoint: Checkpoint,
   ): TaskModel<R, E, Prediction>;
   /** Changes the model's answer where the row itself settles it. */
   review?(row: R, prediction: Prediction): Prediction;
   score(rows: R[], predictions: Prediction[]): Scores;
-  /** The score by which the best model is chosen. Higher is better. */
+  /** The score by which the best model is chosen. */
   selectBy: string;
+  lowerIsBetter?: boolean;
 }

@@ -8,7 +8,7 @@ import { DEVICE, type Device } from '../gpu/device';
 import { baseDigest } from '../models/adapter';
 import { assertFits, type Checkpoint, OPENED_CHECKPOINT, openCheckpoint } from '../models/checkpoint';
 import { TOKENIZER_RULES } from '../text/definition';
-import { bestOf, type Hooks, Loop, type Validation } from './loop';
+import { type Hooks, Loop } from './loop';
 import { Predictor } from './predictor';
 import {
   assertSameRun,
@@ -20,6 +20,7 @@ import {
   RESULT,
   readManifest,
 } from './record';
+import { bestOf, type Validation } from './selection';
 import { checkGiven, type Given, type TrainSettings } from './settings';
 import { holdOut } from './split';
 import { type Data, type Example, ROW, type Row, type Scores, TASK, type Task } from './task';
@@ -48,6 +49,8 @@ export interface TrainResult {
   kernels: Manifest['kernels'];
   rows: { train: number; valid: number; truncated: number };
   steps: number;
+  /** Whether `patience` ended it. */
+  stoppedEarly?: boolean;
   seconds: number;
   /** The saved model's step, epoch and validation scores. */
   best: Omit<Validation, 'scores'>;
@@ -62,7 +65,7 @@ export async function readData<R extends Row>(
   valid?: ByteSource,
   columns?: Given,
 ): Promise<Data<R>> {
-  check('readData', 'the task', task, TASK);
+  check('readData', 'the task', task, having('a task, such as cort', 'read'));
   check('readData', 'the training table', train, SOURCE);
   check('readData', 'the validation table', valid, optional(SOURCE));
   const read = (source: ByteSource) => task.read(source, { labelled: true, columns });
@@ -76,8 +79,9 @@ export function resolveSettings<S extends TrainSettings>(
   checkpoint: Checkpoint,
   given: Given,
   before?: Given,
+  rows: readonly Row[] = [],
 ): S {
-  const { epochs, ...defaults } = task.defaults(checkpoint, given as Partial<S>);
+  const { epochs, ...defaults } = task.defaults(checkpoint, given as Partial<S>, rows);
   // Adapters start from nothing and are few, so they take a far higher rate.
   if (given.lora) defaults.lr = LORA_LR;
   const base = before ?? { ...defaults, epochs: given.maxSteps ? undefined : epochs };
@@ -140,6 +144,7 @@ export async function train<S extends TrainSettings, R extends Row, E extends Ex
     checkpoint,
     checkGiven(task.schema, given),
     before?.task === task.name ? before.settings : undefined,
+    [...data.train, ...data.valid],
   );
   if (before && settings.precision === 'auto') settings.precision = before.settings.precision as S['precision'];
   settings.precision = device.resolve(settings.precision);
@@ -153,8 +158,9 @@ export async function train<S extends TrainSettings, R extends Row, E extends Ex
   let loop: Loop<S, R, E, Prediction> | undefined;
   try {
     assertFits(checkpoint, parameters);
-    const augmented = { ...data, train: [...data.train, ...(task.augment?.(data.train, settings) ?? [])] };
-    const { rows, digest } = await survey(augmented, model.encode);
+    const whole = [...data.train, ...(task.augment?.(data.train, settings) ?? [])];
+    const augmented = { ...data, train: whole.flatMap((row) => model.split?.(row) ?? [row]) };
+    const { rows, digest } = await survey(augmented, (row) => model.encode(row));
     const manifest: Manifest = {
       format: FORMAT,
       task: task.name,
@@ -174,7 +180,7 @@ export async function train<S extends TrainSettings, R extends Row, E extends Ex
         manifest,
       );
     note(`${rows.train} rows to train on and ${rows.valid} to validate on, in ${settings.precision}.`);
-    if (rows.truncated) note(`${rows.truncated} rows were too long for the model, and their sentences were shortened.`);
+    if (rows.truncated) note(`${rows.truncated} rows were too long for the model, and were shortened.`);
 
     loop = new Loop(predictor, augmented, store, hooks);
     await predictor.initialize({ resumed: Boolean(before && (await loop.resume())) });
@@ -184,9 +190,9 @@ export async function train<S extends TrainSettings, R extends Row, E extends Ex
         `Cannot resume ${store.name}: the weights in ${checkpoint.folder.name} have changed. Undo that, or choose another --out.`,
       );
     await store.write(MANIFEST, formatJson(manifest));
-    const { step, seconds, validations } = await loop.run();
+    const { step, seconds, validations, stoppedEarly } = await loop.run();
 
-    const { scores, ...best } = bestOf(validations, task.selectBy);
+    const { scores, ...best } = bestOf(validations, task);
     const result: TrainResult = {
       format: FORMAT,
       task: task.name,
@@ -195,6 +201,7 @@ export async function train<S extends TrainSettings, R extends Row, E extends Ex
       kernels: device.kernels,
       rows,
       steps: step,
+      ...(stoppedEarly && { stoppedEarly }),
       seconds,
       best,
       scores,

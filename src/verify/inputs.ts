@@ -9,16 +9,20 @@ import { range } from '../numbers';
 import { sameShape } from '../ops/launch';
 import type { Example } from '../train/task';
 
-export const INPUT_NAMES = ['input_ids', 'attention_mask', 'token_type_ids', 'position_ids', 'labels'];
+const PADDED_NAMES = ['input_ids', 'attention_mask', 'token_type_ids', 'position_ids', 'labels'];
+export const INPUT_NAMES = [...PADDED_NAMES, 'kept_tokens', 'head_tokens', 'grad_output'];
 
 const IGNORED_LABEL = -100;
 
 export interface ReferenceInputs {
   /** [batch, length], padding included. */
   shape: readonly number[];
-  batch: (Labelled & Example)[];
+  /** `row` is a sequence's in the padded tensors, and `cls` and `mask` are the tokens that CORT's head reads. */
+  batch: (Labelled & Example & Record<'row' | 'cls' | 'mask', number>)[];
   /** For each packed token, its index in the padded tensors. */
   places: number[];
+  /** The same for the tokens that a tensor shaped [kept, width] has. */
+  kept: number[];
 }
 
 export async function readInputs({ name, tensors }: TensorFile, architecture: Architecture): Promise<ReferenceInputs> {
@@ -26,7 +30,7 @@ export async function readInputs({ name, tensors }: TensorFile, architecture: Ar
   if (shape?.length !== 2) throw new InputError(`${name} needs input_ids, shaped [batch, length].`);
   const [count, length] = shape;
   const [ids, mask, types, positions, labels] = await Promise.all(
-    INPUT_NAMES.map(async (input) => {
+    PADDED_NAMES.map(async (input) => {
       const stored = tensors.get(input);
       if (stored && !sameShape(stored.shape, shape)) {
         throw new InputError(
@@ -48,7 +52,14 @@ export async function readInputs({ name, tensors }: TensorFile, architecture: Ar
   const shift = architecture.kind === 'encoder' ? 0 : 1;
   const labelAt = (place: number) =>
     (place % length) + shift < length && labels[place + shift] !== IGNORED_LABEL ? labels[place + shift] : undefined;
+  const listed = async (input: string) => Array.from((await tensors.get(input)?.read()) ?? []);
+  const [kept, read] = [await listed('kept_tokens'), await listed('head_tokens')];
+  const rowOf = ([place]: number[]) => Math.floor(place / length);
+  const readIn = (row: number[], which: number) => row.indexOf(rowOf(row) * length + read[2 * rowOf(row) + which]);
   const batch = sequences.map((row) => ({
+    row: rowOf(row),
+    cls: readIn(row, 0),
+    mask: readIn(row, 1),
     ids: row.map((place) => ids[place]),
     types: types.length ? row.map((place) => types[place]) : undefined,
     positions: row.map((place) => allPositions[place]),
@@ -64,5 +75,7 @@ export async function readInputs({ name, tensors }: TensorFile, architecture: Ar
       `${name} has a label that is scored from padding, at row ${Math.floor(padded / length)}, column ${(padded % length) + shift}. Set it to ${IGNORED_LABEL}.`,
     );
   }
-  return { shape, batch, places: sequences.flat() };
+  if (!kept.every((place) => place in ids && isReal(place)))
+    throw new InputError(`kept_tokens in ${name} must be places of real tokens in input_ids.`);
+  return { shape, batch, places: sequences.flat(), kept };
 }

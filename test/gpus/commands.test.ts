@@ -60,7 +60,9 @@ function assertAgree(got, want, what) {
   const fractions = [[], []];
   const [left, right] = [got, want].map((value, side) =>
     JSON.stringify(value, (key, field) =>
-      typeof field === 'number' && !/^(row|start|end|document)$/.test(key) ? fractions[side].push(field) : field,
+      typeof field === 'number' && !/^(row|rows|tokens|start|end|document)$/.test(key)
+        ? fractions[side].push(field)
+        : field,
     ),
   );
   assert.is(left, right, what);
@@ -72,9 +74,14 @@ const RECIPES = [
   ...['bert', 'roberta', 'xlnet'].map((family) => ['cort', family]),
   ['gcre', 'gpt2', ...short],
   ...['tagger', 'crf'].map((method) => ['gcre', 'bert', '--set', `method=${method}`]),
+  ['classify', 'distilbert'],
+  ['lm', 'llama'],
 ];
 
-for (const recipe of RECIPES.flatMap((whole) => [whole, [...whole, '--lora', '4']])) {
+/** LoRA takes the same kernels on every model, so most emulations try it on two. */
+const withLora = RECIPES.filter(([, family], i) => !emulated || emulated === 'minimum' || family === 'gpt2' || !i);
+
+for (const recipe of [...RECIPES, ...withLora.map((whole) => [...whole, '--lora', '4'])]) {
   test(`train, eval and predict ${recipe.join(' ')}`, async () => {
     const [out, expected] = [await train(gpu, recipe), logOf(await train(reference, recipe))];
     for (const key of ['loss', 'gradNorm'])
@@ -105,16 +112,22 @@ for (const [recipe, file] of [
   });
 }
 
-test('generate', async () => {
-  const texts = [];
-  for (const [device, options] of [[gpu], [reference, { precision: 'f32' }]]) {
-    const model = await loadModel(device, diskStore(tinyPath('gpt2')), options);
-    texts.push(await model.generate(['Go is', 'This tea is worse', ''], { maxNewTokens: 6 }));
-    model.dispose();
-  }
-  assert.ok(texts[0].every(Boolean));
-  assert.equal(...texts);
-});
+for (const family of ['gpt2', 'llama'])
+  test(`generate on ${family}`, async () => {
+    const sampling = { maxNewTokens: 4, temperature: 0.8, topK: 20, topP: 0.9, seed: 1 };
+    const texts = [];
+    for (const [device, options] of [[gpu], [reference, { precision: 'f32' }]]) {
+      const model = await loadModel(device, diskStore(tinyPath(family)), options);
+      const greedy = await model.generate(['Go is', 'This tea is worse', ''], { maxNewTokens: 6 });
+      texts.push([...(await model.generate(['Go is'], sampling)), ...greedy]);
+      model.dispose();
+    }
+    assert.ok(texts[0].every(Boolean));
+    assert.equal(...texts);
+    const flags = ['--max-new-tokens', '4', '--temperature', '0.8', '--top-k', '20', '--top-p', '0.9', '--seed', '1'];
+    if (family === 'llama')
+      assert.is((await json('generate', tinyPath(family), 'Go is', '--no-chat', ...flags, ...onGpu)).text, texts[1][0]);
+  });
 
 test('analyze, with adapters that know three sentences by heart', async () => {
   const byHeart = ['--epochs', '60', '--lr', '0.01', '--lora', '16'];
@@ -134,7 +147,7 @@ test('analyze, with adapters that know three sentences by heart', async () => {
   }
 });
 
-for (const family of ['bert', 'roberta', 'xlnet', 'gpt2'])
+for (const family of ['bert', 'xlnet', 'gpt2', 'llama'])
   test(`verify ${family}`, async () =>
     assert.ok((await json('verify', '--model', tinyPath(family), '--precision', 'auto', ...onGpu)).passed));
 

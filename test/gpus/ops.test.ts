@@ -8,7 +8,7 @@ import { testDevice } from '../support/suite';
 const device = await testDevice();
 const precision = device.resolve('auto');
 
-const USES_SUBGROUPS = /attention|layerNorm|softmax|crossEntropy|hinge|argmax|adamw/i;
+const USES_SUBGROUPS = /attention|Norm|sample|softmax|crossEntropy|hinge|argmax|adamw/i;
 /** ops.test.ts has every size on the driver's own subgroups. */
 const LEFT_OUT = / (1,1|65,3|769,63|65,64|1 pairs|65 pairs|769 pairs)\b|over (1,3,63|131, 1 heads of 32|65,63)/;
 for (const one of OTHER_CASES.filter(({ name }) => USES_SUBGROUPS.test(name) && !LEFT_OUT.test(name)))

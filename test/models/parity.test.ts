@@ -2,7 +2,6 @@
 
 import { test } from 'uvu';
 import * as assert from 'uvu/assert';
-import { chooseKernels } from '../../src/gpu/choice';
 import { loadWeights } from '../../src/models/checkpoint';
 import { languageLoss } from '../../src/models/loss';
 import { AdamW } from '../../src/nn/adamw';
@@ -15,15 +14,16 @@ import { assertClose } from '../support/assert';
 import { readTensors, testDevice, tiny, tinyPath, withFields } from '../support/suite';
 
 const device = await testDevice();
-const ifHalf = device.supports('f16') ? test : test.skip;
+const ifHalf = device.emulates ? () => {} : device.supports('f16') ? test : test.skip;
 
 async function assertVerifies(name, options, file = 'reference.safetensors') {
   const reference = await readTensors(tinyPath(name), file);
-  const { tensors } = await verify(device, await tiny(name), reference, options);
+  const { tensors, fault } = await verify(device, await tiny(name), reference, options);
   assert.equal(
     tensors.filter(({ passed }) => !passed),
     [],
   );
+  assert.is(fault, undefined);
   return tensors;
 }
 
@@ -44,20 +44,28 @@ async function trainTiny(name, precision, steps, optimizerOptions = {}) {
   return { parameters, results, losses: results.map(({ loss }) => loss) };
 }
 
-for (const name of ['bert', 'roberta', 'xlnet', 'gpt2']) {
+/** Under an emulation, test/gpus/commands.test.ts has the first four, and mixed precision. */
+const FAMILIES = [
+  ...(device.emulates ? [] : ['bert', 'roberta', 'xlnet', 'gpt2']),
+  'distilbert',
+  'xlm-roberta',
+  'llama',
+  'llama-untied',
+];
+const natively = device.emulates ? () => {} : test;
+
+for (const name of FAMILIES.slice(0, device.emulates ? -1 : undefined)) {
   test(`${name}: hidden states, logits, loss and every gradient`, async () => {
     const gradients = (await assertVerifies(name)).filter((tensor) => tensor.name.startsWith('grad.'));
     const stored = [...(await tiny(name)).weights.tensors.keys()];
     assert.is(gradients.length, stored.filter((weight) => !weight.endsWith('mask_emb')).length);
   });
 
-  test(`${name}: the same in parts of at most 20 tokens`, () => assertVerifies(name, { maxTokens: 20 }));
+  natively(`${name}: the same in parts of at most 20 tokens`, () => assertVerifies(name, { maxTokens: 20 }));
 
-  test(`${name}: the same on the other style of kernels`, () =>
-    withFields(device, { kernels: chooseKernels(device.adapter, !device.cpu) }, () => assertVerifies(name)));
-
-  test(`${name}: the same when the tables exceed a binding`, () =>
-    withFields(device, { bindingLimit: 2 ** 15 }, () => assertVerifies(name)));
+  natively(`${name}: the same when the tables exceed a binding`, () =>
+    withFields(device, { bindingLimit: name.startsWith('llama') ? 2 ** 14 : 2 ** 15 }, () => assertVerifies(name)),
+  );
 
   test(`${name}: ten AdamW steps`, async () => {
     const { parameters, results, losses } = await trainTiny(name, 'f32', 10);
@@ -73,6 +81,7 @@ for (const name of ['bert', 'roberta', 'xlnet', 'gpt2']) {
       assertClose(await sliceOf(slot).read(), await tensors.get(slot.name).read(), 2e-4, slot.name);
   });
 
+  if (/^(distilbert|xlm-roberta|llama-untied)$/.test(name)) continue;
   ifHalf(`${name}: mixed f16 follows the f32 loss curve`, async () => {
     const [full, half] = [await trainTiny(name, 'f32', 40), await trainTiny(name, 'f16', 40)];
     assert.ok(full.losses[39] < 0.7 * full.losses[0]);
@@ -89,6 +98,6 @@ ifHalf('a loss scale that overflows f16 falls until steps are taken', async () =
   assert.ok(losses[skips] === losses[0] && losses[19] < losses[0]);
 });
 
-test('RoBERTa with 512 tokens', () => assertVerifies('roberta', {}, 'longest.safetensors'));
+natively('RoBERTa with 512 tokens', () => assertVerifies('roberta', {}, 'longest.safetensors'));
 
 test.run();

@@ -4,6 +4,7 @@ import { adamwCase } from '../../src/bench/cases/adamw';
 import { attentionCase, cachedAttentionCase, relativeAttentionCase } from '../../src/bench/cases/attention';
 import { crfCase, viterbiCase } from '../../src/bench/cases/crf';
 import { addCase, DROPOUT, dropped, geluCase } from '../../src/bench/cases/elementwise';
+import { rmsNormCase, rotaryCase, swigluCase } from '../../src/bench/cases/llama';
 import { feedForwardCase, matmulCase } from '../../src/bench/cases/matmul';
 import {
   argmaxCase,
@@ -11,6 +12,7 @@ import {
   embeddingCase,
   hingeCosineCase,
   layerNormCase,
+  sampleCase,
   softmaxCase,
 } from '../../src/bench/cases/rows';
 import * as scalar from '../../src/bench/scalar';
@@ -97,6 +99,12 @@ export const OTHER_CASES = [
   cachedAttentionCase(3, 65, { heads: 2, size: 16 }),
   cachedAttentionCase(1, 131, { heads: 2, size: 3 }),
   cachedAttentionCase(2, 3, { heads: 1, size: 131 }),
+  ...[
+    [63, 65],
+    [3, 772],
+  ].flatMap((shape) => [rmsNormCase(shape), swigluCase(shape), sampleCase(shape)]),
+  rotaryCase([63, 6, 2, 16]),
+  rotaryCase([3, 3, 3, 6]),
   argmaxCase([3, 769]),
   crfCase([1, 3, 65, ...Array(33).fill(2)], 7),
   viterbiCase([1, 3, 65, ...Array(33).fill(2)], 7),
@@ -106,6 +114,10 @@ export const OTHER_CASES = [
   noted('with one channel at 800', layerNormCase([3, 768], { fill: (noise, i) => (i % 768 ? noise : 800) })),
   ...[softmaxCase, crossEntropyCase].map((make) => noted('at ±10,000', make([3, 65], extreme))),
   noted('with scores of ±10,000', attentionCase([3, 65], { heads: 1, size: 1 }, extremeScores)),
+  noted(
+    'at ±200',
+    swigluCase([3, 65], (noise) => 200 * Math.sign(noise)),
+  ),
   ...['gelu', 'gelu_tanh'].map((activation) =>
     noted(
       'at ±50',

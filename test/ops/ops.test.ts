@@ -27,12 +27,15 @@ const half = precisions.slice(1);
 const matmuls = some(MATMUL_CASES, / (3x65x769|132x68x36|65x63x769|72x136x200|31x9x4099)|feed/);
 const others = some(
   OTHER_CASES,
-  /\b(63,65|63 rows|63 pairs|3,772|3 rows of 772|3 pairs of 772|3,33|9,3)\b|cache|argmax|crf|viterbi/i,
+  /\b(63,65|63 rows|63 pairs|3,772|3 rows of 772|3 pairs of 772|3,33|9,3)\b|cache|rotary|argmax|crf|viterbi/i,
 );
 
 // Only the CPU driver's own kernels depend on its subgroup width. Emulated GPUs cover the others at theirs.
-const extraWidth = ['128', '512'].includes(process.env.LP_NATIVE_VECTOR_WIDTH) && device.cpu;
-register('CPU style', cpu, [...MATMUL_CASES, ...OTHER_CASES], ['f32']);
+const extraWidth = ['256', '512'].includes(process.env.LP_NATIVE_VECTOR_WIDTH) && device.cpu;
+const panels = some(MATMUL_CASES, / (64x128x192|37x128x|1x136x256|7x128x256)/);
+register('CPU style', cpu, extraWidth ? [...matmuls, ...panels, ...others] : [...MATMUL_CASES, ...OTHER_CASES], [
+  'f32',
+]);
 if (cpu.matmul === 'panel') {
   // Only a matmul this large takes the deepest pipeline, and its K then needs the two shallower ones as well.
   register('every depth of panel', cpu, [matmulCase('nt', [132, 1280, 420], { bias: true, residual: true })], ['f32']);

@@ -15,7 +15,10 @@ const { tiles } = device.kernels;
 const ifAble = tiles.tensor || device.name.startsWith('llvmpipe') ? test : test.skip;
 Object.assign(device.kernels, { matmul: 'tensor', busyGroups: 132 });
 
-for (const one of MATMUL_CASES) ifAble(one.name, () => check(device, one, 'f16'));
+// A CPU driver takes seconds to compile each. These have every form, with and without vector loads, and every epilogue.
+const FEW = / (65x63x3|132x68x36|65x63x769|64x68x520|72x136x200|31x9x4099)|feed/;
+for (const one of MATMUL_CASES.filter(({ name }) => !device.cpu || FEW.test(name)))
+  ifAble(one.name, () => check(device, one, 'f16'));
 
 ifAble('f16 matmuls take the tensor variant, and f32 ones do not', async () => {
   const kernelsAt = async (precision) =>

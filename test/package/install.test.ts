@@ -95,7 +95,8 @@ for (const page of ['library', 'kernels']) {
         .replace("'distilbert/distilgpt2'", JSON.stringify(join(TINY, 'gpt2')));
       writeFileSync(join(project, 'example.js'), tiny);
       const stdout = run(project, process.execPath, 'example.js');
-      assert.ok(stdout && !/NaN|undefined/.test(stdout), stdout);
+      assert.is(Boolean(stdout), code.includes('console.log'), code);
+      assert.not.match(stdout, /NaN|undefined/);
     }
   });
 }

@@ -1,24 +1,57 @@
 """Makes the tiny seeded checkpoints in this folder, and what PyTorch computes from them.
 
 pip install torch transformers
-python make_tiny.py
+python make_tiny.py [NAME ...]
 """
 
 import copy
 import json
 import re
+import sys
 from pathlib import Path
 
 import tokenizers
 import torch
 import transformers
-from make_reference import IGNORED, expected, gradients, save
+from make_reference import DECODERS, IGNORED, expected, gradients, save
 from torch.nn import functional
 
 HERE = Path(__file__).parent
-SAMPLE = HERE.parent.parent / "src/tasks/cort/sample/train.csv"
+SAMPLE = HERE.parent.parent / "src/data/sample/train.csv"
 VOCABULARY = 421
 BERT_SIZES = {"hidden_size": 32, "num_hidden_layers": 2, "num_attention_heads": 2, "intermediate_size": 52}
+LLAMA = {
+    **BERT_SIZES,
+    "hidden_size": 24,
+    "intermediate_size": 20,
+    "num_attention_heads": 4,
+    "num_key_value_heads": 2,
+    "head_dim": 16,
+    "max_position_embeddings": 256,
+    "tie_word_embeddings": True,
+    "pad_token_id": 0,
+}
+# Everything that the first leaves untried, at widths that are no multiple of 4.
+OTHER_LLAMA = {
+    "hidden_size": 18,
+    "intermediate_size": 21,
+    "num_attention_heads": 3,
+    "num_key_value_heads": 3,
+    "head_dim": 6,
+    "tie_word_embeddings": False,
+    "attention_bias": True,
+    "mlp_bias": True,
+    "bos_token_id": 0,
+    "eos_token_id": 0,
+    "rope_parameters": {
+        "rope_type": "llama3",
+        "rope_theta": 50.0,
+        "factor": 8.0,
+        "low_freq_factor": 1.0,
+        "high_freq_factor": 4.0,
+        "original_max_position_embeddings": 32,
+    },
+}
 MODELS = {
     "bert": (transformers.BertTokenizer, transformers.BertForMaskedLM, {**BERT_SIZES, "max_position_embeddings": 96}),
     "roberta": (
@@ -44,7 +77,23 @@ MODELS = {
             "pad_token_id": 0,
         },
     ),
+    "distilbert": (
+        transformers.DistilBertTokenizer,
+        transformers.DistilBertForMaskedLM,
+        {"dim": 16, "n_layers": 2, "n_heads": 2, "hidden_dim": 28, "max_position_embeddings": 96},
+    ),
+    "xlm-roberta": (
+        transformers.XLMRobertaTokenizer,
+        transformers.XLMRobertaForMaskedLM,
+        {**BERT_SIZES, "hidden_size": 16, "max_position_embeddings": 98, "type_vocab_size": 1, "layer_norm_eps": 1e-5},
+    ),
+    "llama": (transformers.LlamaTokenizer, transformers.LlamaForCausalLM, LLAMA),
+    "llama-untied": (transformers.GPT2Tokenizer, transformers.LlamaForCausalLM, LLAMA | OTHER_LLAMA),
 }
+CHAT_TEMPLATE = (
+    "{% for m in messages %}{{ bos_token + m.role + ': ' + m.content + eos_token }}{% endfor %}"
+    "{% if add_generation_prompt %}{{ bos_token }}assistant:{% endif %}"
+)
 ROBERTA_SPECIALS = {"<s>": 0, "<pad>": 1, "</s>": 2, "<unk>": 3, "<mask>": 4}
 
 CORT_ROWS = [
@@ -59,10 +108,17 @@ OPINIONS = ["better", "worse", "same"]
 
 
 def make_tokenizer(tokenizer_class):
-    blank = (
-        tokenizer_class(vocab=ROBERTA_SPECIALS, merges=[]) if "Roberta" in str(tokenizer_class) else tokenizer_class()
-    )
-    return blank.train_new_from_iterator(SAMPLE.read_text().splitlines(), VOCABULARY)
+    is_roberta = tokenizer_class is transformers.RobertaTokenizer
+    blank = tokenizer_class(vocab=ROBERTA_SPECIALS, merges=[]) if is_roberta else tokenizer_class()
+    lines = SAMPLE.read_text().splitlines()
+    if tokenizer_class is not transformers.LlamaTokenizer:
+        return blank.train_new_from_iterator(lines, VOCABULARY)
+    # Llama's vocabulary spells any other character in bytes.
+    trained = blank.train_new_from_iterator(" ".join(lines).split(), VOCABULARY - 256)
+    model = json.loads(trained.backend_tokenizer.to_str())["model"]
+    vocab = model["vocab"] | {f"<0x{byte:02X}>": len(model["vocab"]) + byte for byte in range(256)}
+    merges = [tuple(pair) for pair in model["merges"]]
+    return tokenizer_class(vocab=vocab, merges=merges, add_bos_token=True, chat_template=CHAT_TEMPLATE)
 
 
 def make_model(model_class, options):
@@ -85,7 +141,9 @@ def make_batch(config, lengths, width):
         ids[0, 1] = config.pad_token_id
     labels = torch.randint_like(ids, VOCABULARY).masked_fill((mask == 0) | (torch.rand(ids.shape) < 0.5), IGNORED)
     inputs = {"input_ids": ids, "attention_mask": mask, "labels": labels}
-    if config.model_type != "gpt2":
+    if config.model_type == "distilbert":
+        return inputs
+    if config.model_type not in DECODERS:
         return inputs | {"token_type_ids": torch.randint_like(ids, getattr(config, "type_vocab_size", 3))}
     labels[:, 1:][mask[:, :-1] == 0] = IGNORED
     return inputs
@@ -181,7 +239,8 @@ def cort(encoder, tokenizer, masked_lm=None):
 
 
 def main():
-    for name, (tokenizer_class, model_class, options) in MODELS.items():
+    for name in sys.argv[1:] or MODELS:
+        tokenizer_class, model_class, options = MODELS[name]
         torch.manual_seed(0)
         folder = HERE / name
         # Training a tokenizer breaks ties at random, so an existing one is kept.
@@ -191,15 +250,17 @@ def main():
         model.save_pretrained(folder)
 
         inputs = make_batch(model.config, [19, 11, 1, 3], 19)
-        save(inputs | expected(model, inputs), folder / "reference.safetensors")
+        hidden = model(**inputs, output_hidden_states=True).hidden_states
+        states = {f"hidden_states.{i}": one for i, one in enumerate(hidden)} | {"last_hidden_state": hidden[-1]}
+        save(inputs | expected(model, inputs) | states, folder / "reference.safetensors")
         save(adamw_steps(model, inputs), folder / "adamw.safetensors")
         described = {"rows": json.dumps(CORT_ROWS), "settings": json.dumps(CORT_WEIGHTS)}
-        if name != "gpt2":
+        if name in ("bert", "roberta", "xlnet"):
             save(cort(model.base_model, tokenizer), folder / "cort.safetensors", described)
         if name == "roberta":
             longest = make_batch(model.config, [512], 512)
-            tensors = expected(model, longest)
-            save(longest | {key: tensors[key] for key in ("last_hidden_state", "loss")}, folder / "longest.safetensors")
+            tensors = {"last_hidden_state": model.roberta(longest["input_ids"]).last_hidden_state, "loss": model(**longest).loss}
+            save(longest | tensors, folder / "longest.safetensors")
         if name in ("bert", "roberta"):
             save(cort(model.base_model, tokenizer, model), folder / "verbalizer.safetensors", described)
 

@@ -3,7 +3,7 @@
 import { range } from '../../numbers';
 import { sumColumns } from '../../ops/columns';
 import { crossEntropy } from '../../ops/cross-entropy';
-import { argmax } from '../../ops/decoding';
+import { argmax, sample } from '../../ops/decoding';
 import { embedding } from '../../ops/embedding';
 import { hingeCosine } from '../../ops/hinge-cosine';
 import { layerNorm } from '../../ops/layernorm';
@@ -112,3 +112,16 @@ export const argmaxCase = (shape: Size): Case => ({
       return constant(row.indexOf(row.reduce((a, b) => Math.max(a, b))));
     },
 });
+
+/** One column of each row stands far out, so top-k and top-p must both end on it. */
+export function sampleCase(shape: Size): Case {
+  const [rows, width] = shape;
+  const winner = (row: number) => (7 * row + 5) % width;
+  return {
+    name: `sample ${shape}`,
+    inputs: [{ shape, f32: true, fill: (noise, i) => (i % width === winner(Math.floor(i / width)) ? 6 : noise) }],
+    forwardOnly: true,
+    run: (x) => sample(x, range(rows), { temperature: 1, topK: 40, topP: 0.5 }),
+    want: () => () => (row) => constant(winner(row)),
+  };
+}

@@ -2,8 +2,8 @@
 // Its baselines and ablations are the same model with parts left out.
 
 import { scope } from '../../autograd/tape';
-import { tensor } from '../../autograd/tensor';
-import type { Architecture } from '../../models/model';
+import { type Tensor, tensor } from '../../autograd/tensor';
+import type { Architecture, Backbone, ForwardOptions } from '../../models/model';
 import { linear } from '../../nn/layers';
 import { type Parameters, sliceOf } from '../../nn/parameters';
 import type { Random } from '../../nn/random';
@@ -39,7 +39,10 @@ export function cortModel(
   architecture: Architecture,
   settings: CortSettings,
   words: number[][] = [],
-): Omit<TaskModel<CortRow, CortExample, CortPrediction>, 'encode'> {
+): Omit<TaskModel<CortRow, CortExample, CortPrediction>, 'encode'> & {
+  backbone: Backbone;
+  logits(channels: Channel[], options?: ForwardOptions): Tensor;
+} {
   const { hiddenSize } = architecture;
   const { channels: width, features, contrasts } = designOf(settings);
   const pooled = settings.method === 'multi-stage';
@@ -59,7 +62,7 @@ export function cortModel(
   }
 
   /** The means of each channel's three elements. A missing one is zeros. */
-  function elementStates(channels: Channel[], offsets: number[], random?: Random) {
+  function elementStates(channels: Channel[], offsets: number[], random: ForwardOptions['random']) {
     const groups = channels.flatMap(({ elements = [] }, i) =>
       elements.map((positions) => positions.map((at) => offsets[i] + at)),
     );
@@ -75,10 +78,11 @@ export function cortModel(
     );
   }
 
-  function classify(channels: Channel[], random?: Random) {
+  function classify(channels: Channel[], options: ForwardOptions = {}) {
+    const { random } = options;
     const offsets = offsetsOf(channels.map(({ ids }) => ids.length));
     const rows = channels.flatMap(({ cls, mask }, i) => [offsets[i] + cls, offsets[i] + mask]);
-    const states = pooled ? elementStates(channels, offsets, random) : backbone(channels, { random, rows }); // [2 · channels, hidden]
+    const states = pooled ? elementStates(channels, offsets, random) : backbone(channels, { ...options, rows }); // [2 · channels, hidden]
     const only = (name: 'cls' | 'mask') =>
       selectRows(
         states,
@@ -97,7 +101,7 @@ export function cortModel(
     });
     const { only, logits } = classify(
       examples.flatMap(({ primary, mirror }) => (mirror ? [primary, mirror] : primary)),
-      random,
+      { random },
     );
     const labels = opinions
       .flatMap((opinion) => [opinion, opposite(opinion)].slice(0, width))
@@ -129,5 +133,5 @@ export function cortModel(
     });
   }
 
-  return { initialize, loss, predict };
+  return { initialize, loss, predict, backbone, logits: (channels, options) => classify(channels, options).logits };
 }

@@ -36,7 +36,7 @@ export function prompter(
   settings: CortSettings,
 ): (row: CortRow) => CortExample {
   const { maxLength, framing } = architecture;
-  if (!framing) throw new InputError('CORT needs an encoder: a BERT, RoBERTa or XLNet model.');
+  if (!framing) throw new InputError('CORT needs an encoder: a model such as BERT, RoBERTa or XLNet.');
   const { frame, sep, mask } = framer(framing, tokenizer);
   // The leading space gives a target the same tokens in either place, and usually those that it has in the sentence.
   const encode = (text: string) => tokenizer.encode(` ${text}`);
@@ -77,6 +77,7 @@ export function prompter(
   }
 
   return (row) => {
+    check('CORT', 'sentence', row.sentence, TEXT);
     for (const key of ['target1', 'target2', 'aspect'] as const) check('CORT', key, row[key] ?? '', TEXT);
     const misnamed = Object.keys(row).find((key) => /^(target|object)/i.test(key) && !/^target[12]$/.test(key));
     if (misnamed && !(row.target1 && row.target2))

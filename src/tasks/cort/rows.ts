@@ -1,14 +1,15 @@
 import { InputError } from '../../errors';
 import type { ByteSource } from '../../formats/files';
 import { mentions, overlap, replaceSpans, type TextSpan } from '../../text/phrases';
-import type { ReadOptions, Row } from '../../train/task';
-import { element, readRows } from '../columns';
+import type { ReadOptions } from '../../train/task';
+import { element, type SentenceRow, usualColumns } from '../columns';
+import { readColumns } from '../table';
 
 /** What the sentence says of the first target, against the second. The order is that of the classifier's outputs. */
 export const OPINIONS = ['better', 'worse', 'same'] as const;
 export type Opinion = (typeof OPINIONS)[number];
 
-export interface CortRow extends Row {
+export interface CortRow extends SentenceRow {
   target1?: string;
   target2?: string;
   aspect?: string;
@@ -54,7 +55,11 @@ function opinionOf(cell: string, where: string): Opinion {
 
 export async function readCortRows(source: ByteSource, options: ReadOptions): Promise<CortRow[]> {
   const label = options.labelled ? (['label'] as const) : [];
-  const table = await readRows(source, ['sentence', 'target1', 'target2', 'aspect', ...label], options);
+  const table = await readColumns(
+    source,
+    usualColumns(['sentence', 'target1', 'target2', 'aspect', ...label]),
+    options,
+  );
   return table.map(({ origin, cells }) => ({
     ...origin,
     sentence: cells.sentence,

@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import { InputError } from '../../errors';
-import { type Checkpoint, hasMaskedLm } from '../../models/checkpoint';
+import { type Checkpoint, hasLanguageHead } from '../../models/checkpoint';
 import { count, flag, fraction, rateFor, TrainSettings, weight } from '../../train/settings';
 import { columnSettings } from '../columns';
 
@@ -40,6 +40,10 @@ export function designOf({ method, without, head }: CortSettings) {
     throw new InputError('The verbalizer reads the [MASK] state, and this method has none. Use --set head=linear.');
   return { channels, features, contrasts: channels === 2 && without !== 'module' };
 }
+
+/** XLNet's head is not a masked-LM's, and answers no prompt. */
+export const hasMaskedLm = (checkpoint: Checkpoint) =>
+  checkpoint.config.model_type !== 'xlnet' && checkpoint.architecture.kind === 'encoder' && hasLanguageHead(checkpoint);
 
 /** Appendix A.1 of the paper. */
 const PAPER_RECIPES: [RegExp, Partial<CortSettings>][] = [

@@ -1,5 +1,6 @@
 // GCRE-GPT: one causal model over "sentence prompt <|endoftext|> relations <|endoftext|>", with a loss on the relations.
 
+import { check, TEXT } from '../../arguments';
 import { InputError } from '../../errors';
 import { allowedAlong } from '../../models/constraint';
 import { generate } from '../../models/decoding';
@@ -68,10 +69,10 @@ export function gcreModel(
 ): TaskModel<GcreRow, GcreExample, GcrePrediction> {
   if (architecture.kind === 'encoder' || !tokenizer.byteLevel)
     throw new InputError(
-      'GCRE-GPT needs a GPT-2 model, such as distilbert/distilgpt2. For an encoder, use --set method=tagger.',
+      'GCRE-GPT needs a decoder with a byte-level vocabulary, such as distilbert/distilgpt2. For an encoder, use --set method=tagger.',
     );
   const { backbone, addHead } = parameters.pretrained(() => architecture.build(parameters, settings));
-  const head = addHead();
+  const head = parameters.pretrained(addHead);
   const endId = tokenizer.special('eos_token', '<|endoftext|>');
   const marks = Object.fromEntries(
     Object.entries(MARKS).map(([name, text]) => [name, tokenizer.encode(text)]),
@@ -99,6 +100,7 @@ export function gcreModel(
   }
 
   function encode({ sentence, relations }: GcreRow): GcreExample {
+    check('GCRE-GPT', 'sentence', sentence, TEXT);
     const { text, ids, truncated } = fitted(tokenizer, sentence, room);
     const isSeen = ({ targets, aspect }: Relation) =>
       !truncated || [...targets, aspect].every((element) => !element || findLoosely(text, element));

@@ -1,8 +1,9 @@
 import type { ByteSource } from '../../formats/files';
 import { Random } from '../../nn/random';
 import { range } from '../../numbers';
-import type { ReadOptions, Row } from '../../train/task';
-import { element, readRows } from '../columns';
+import type { ReadOptions } from '../../train/task';
+import { element, type SentenceRow, usualColumns } from '../columns';
+import { readColumns } from '../table';
 
 /** A missing element is null. */
 export interface Relation {
@@ -10,7 +11,7 @@ export interface Relation {
   aspect: string | null;
 }
 
-export interface GcreRow extends Row {
+export interface GcreRow extends SentenceRow {
   relations?: Relation[];
 }
 
@@ -29,12 +30,16 @@ export function distinct<R extends Relation>(relations: R[]): R[] {
 /** Labelled rows are grouped by sentence. One that names no target adds a sentence with no relation. */
 export async function readGcreRows(source: ByteSource, options: ReadOptions): Promise<GcreRow[]> {
   if (!options.labelled)
-    return (await readRows(source, ['sentence'], options)).map(({ origin, cells }) => ({
+    return (await readColumns(source, usualColumns(['sentence']), options)).map(({ origin, cells }) => ({
       ...origin,
       sentence: cells.sentence,
     }));
   const groups = new Map<string, GcreRow & { relations: Relation[] }>();
-  for (const { origin, cells } of await readRows(source, ['sentence', 'target1', 'target2', 'aspect'], options)) {
+  for (const { origin, cells } of await readColumns(
+    source,
+    usualColumns(['sentence', 'target1', 'target2', 'aspect']),
+    options,
+  )) {
     const [first, second, aspect] = [cells.target1, cells.target2, cells.aspect].map((cell) => element(cell) ?? null);
     const group = groups.get(cells.sentence) ?? { ...origin, sentence: cells.sentence, relations: [] };
     if (first || second) group.relations.push({ targets: [first, second], aspect });
