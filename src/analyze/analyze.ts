@@ -1,19 +1,25 @@
-// From documents to who beats whom: split sentences, extract their relations with GCRE-GPT, and classify each with CORT.
+// From documents to who beats whom: split sentences, pass over those that compare nothing, extract the others' relations, and
+// give each an opinion with CORT.
 
-import { check, checkOptions, FUNCTION, HOOKS, having, rule } from '../arguments';
+import { BOOLEAN, check, checkOptions, FUNCTION, HOOKS, having, listOf, rule, TEXT } from '../arguments';
 import { InputError } from '../errors';
-import { sum } from '../numbers';
+import type { ClassifyPrediction, ClassifyRow } from '../tasks/classify';
 import type { CortPrediction } from '../tasks/cort/model';
 import type { CortRow, Opinion } from '../tasks/cort/rows';
 import type { GcrePrediction } from '../tasks/gcre/model';
 import type { GcreRow } from '../tasks/gcre/rows';
 import type { TextSpan } from '../text/phrases';
-import { type Plain, plainOf } from '../text/plain';
-import { clausesOf, type Passage, passagesOf } from './passages';
+import { plainOf } from '../text/plain';
+import { extract, type Found, type Located, type Predicts, textOf } from './extract';
+import { type Names, namer, type Pair } from './names';
+import { passagesOf } from './passages';
+import { type Calibration, scoreOf } from './score';
 
 export interface Document {
   id: string | number;
   text: string;
+  /** What it reviews. */
+  product?: string;
 }
 
 /** `text` is `document.slice(start, end)`. */
@@ -25,23 +31,25 @@ export interface Span {
 
 export interface Comparison {
   document: Document['id'];
+  product?: string;
   sentence: string;
   /** Where the sentence starts in the document. */
   sentenceStart: number;
   targets: [Span | null, Span | null];
+  /** Who the targets are. The thing under review is null if no product is given. */
+  names: Pair;
   aspect: Span | null;
-  /** What the sentence says of the first target, and the classifier's probability of that. */
+  /** What the sentence says of the first target. */
   opinion: Opinion;
   score: number;
-}
-
-interface Predicts<Row, Prediction> {
-  predict(rows: Row[], options: { signal?: AbortSignal }): Promise<Prediction[]>;
 }
 
 export interface Analysts {
   gcre: Predicts<GcreRow, GcrePrediction>;
   cort: Predicts<CortRow, CortPrediction>;
+  /** A classifier with the label `comparison`, which spares the extractor most sentences. */
+  filter?: Predicts<ClassifyRow, ClassifyPrediction>;
+  calibration?: Calibration;
 }
 
 export interface Tally {
@@ -53,6 +61,11 @@ export interface Tally {
 }
 
 export interface AnalyzeOptions {
+  /** What is under review, in documents that do not say. */
+  product?: string;
+  names?: Names;
+  /** Also gives the answers that name nothing to compare against. */
+  all?: boolean;
   signal?: AbortSignal;
   /** Called after each batch, with the totals so far. */
   onProgress?: (tally: Tally) => void;
@@ -60,13 +73,20 @@ export interface AnalyzeOptions {
   onIncomplete?: (document: Document['id']) => void;
 }
 
-interface Place extends Passage {
+const NAMES = listOf(
+  rule('a string, or an array of strings', (entry) => [entry].flat().every((name) => typeof name === 'string')),
+);
+const OPTIONS = { product: TEXT, names: NAMES, all: BOOLEAN, onIncomplete: FUNCTION, ...HOOKS };
+
+interface Place extends Located {
   document: Document;
-  plain: Plain;
+  /** The filter's probability that it compares. */
+  compares: number;
 }
 
-/** Enough to keep the decoder's batches full. */
-const PASSAGES_PER_BATCH = 128;
+/** Enough to keep the extractor's batches full, if it gets them all or only what the filter lets through. */
+const PASSAGES_PER_BATCH = { all: 128, filtered: 512 };
+const FILTER_FLOOR = 0.03;
 /** The classifier's prompt has room for only this much of an element. */
 const LONGEST_ELEMENT = 120;
 
@@ -75,15 +95,20 @@ const DOCUMENTS = rule('a string, or an iterable of strings or { id, text }', (v
   [Symbol.iterator, Symbol.asyncIterator].some((key) => key in Object(value)),
 );
 
-async function* batchesOf(documents: Documents, tally: Tally): AsyncGenerator<Place[]> {
+async function* batchesOf(documents: Documents, size: number, tally: Tally, usual?: string): AsyncGenerator<Place[]> {
   let batch: Place[] = [];
   for await (const given of typeof documents === 'string' ? [documents] : documents) {
     tally.documents++;
-    const { id = tally.documents, text } = typeof given === 'string' ? { text: given } : (given ?? {});
+    const {
+      id = tally.documents,
+      text,
+      product,
+    }: Partial<Document> = typeof given === 'string' ? { text: given } : (given ?? {});
     if (typeof text !== 'string') throw new InputError(`Document ${id} has no text.`);
-    const plain = plainOf(text);
+    check('analyze', `the product of document ${id}`, product ?? '', TEXT);
+    const [document, plain] = [{ id, text, product: product?.trim() || usual }, plainOf(text)];
     for (const passage of passagesOf(plain.text)) {
-      if (batch.push({ document: { id, text }, plain, ...passage }) < PASSAGES_PER_BATCH) continue;
+      if (batch.push({ document, plain, compares: 1, ...passage }) < size) continue;
       yield batch;
       batch = [];
     }
@@ -91,100 +116,79 @@ async function* batchesOf(documents: Documents, tally: Tally): AsyncGenerator<Pl
   yield batch;
 }
 
-const textOf = ({ plain, clause }: Place) => plain.text.slice(...clause);
-
-/** A relation's targets and aspect, as spans of the plain text. */
-type Elements = (TextSpan | null)[];
-
-interface Extraction {
-  place: Place;
-  relations: Elements[];
-  incomplete: boolean;
-}
-
-async function extract(gcre: Analysts['gcre'], places: Place[], signal?: AbortSignal): Promise<Extraction[][]> {
-  if (!places.length) return [];
-  const predictions = await gcre.predict(
-    places.map((place) => ({ sentence: textOf(place) })),
+async function filtered({ filter }: Analysts, places: Place[], { all, signal }: AnalyzeOptions): Promise<Place[]> {
+  if (!filter) return places;
+  const answers = await filter.predict(
+    places.map((place) => ({ text: textOf(place) })),
     { signal },
   );
-  const whole = places.map((place, i) => {
-    const { relations, truncated, unfinished } = predictions[i];
-    const [offset] = place.clause;
-    const moved = (span: TextSpan | null): TextSpan | null => span && [offset + span[0], offset + span[1]];
-    return {
-      place,
-      relations: relations.map(({ spans }) => [...spans.targets, spans.aspect].map(moved)),
-      incomplete: truncated || unfinished,
-    };
-  });
-  const clauses = whole.map(({ place, relations }) =>
-    clausesOf(
-      place.plain.text,
-      place.clause,
-      relations.flat().filter((span) => span !== null),
-    ).map((clause) => ({ ...place, clause })),
-  );
-  const again = await extract(gcre, clauses.flat(), signal);
-  return whole.map((extraction, i) => {
-    const parts = again.splice(0, clauses[i].length).flat();
-    const count = (extractions: Extraction[]) => sum(extractions.map(({ relations }) => relations.length));
-    return count(parts) > count([extraction]) ? parts : [extraction];
-  });
+  // The filter knows only comparisons with something named.
+  return places
+    .map((place, i) => ({ ...place, compares: answers[i].probabilities?.comparison ?? 0 }))
+    .filter(({ compares }) => all || compares >= FILTER_FLOOR);
 }
 
-function isOwn({ own: [from, to] }: Place, elements: Elements): boolean {
+function isOwn({ own: [from, to] }: Place, { elements }: Found): boolean {
   const start = Math.min(...elements.flatMap((span) => span?.[0] ?? []));
   return Boolean(elements[0] || elements[1]) && start >= from && start < to;
 }
 
-function comparisonOf(
-  { document, plain, span }: Place,
-  elements: Elements,
-  { label, score }: CortPrediction,
-): Comparison {
+function spansOf({ document, plain, span }: Place, { elements }: Found) {
   const spanOf = (part: TextSpan): Span => {
     const [start, end] = plain.source(part);
     return { text: document.text.slice(start, end), start, end };
   };
   const [first, second, aspect] = elements.map((element) => element && spanOf(element));
   const { text: sentence, start: sentenceStart } = spanOf(span);
-  return {
-    document: document.id,
-    sentence,
-    sentenceStart,
-    targets: [first, second],
-    aspect,
-    opinion: label as Opinion,
-    score: Number(score),
-  };
+  return { sentence, sentenceStart, targets: [first, second] as Comparison['targets'], aspect };
 }
 
-async function* compare(
-  { gcre, cort }: Analysts,
-  documents: Documents,
-  { signal, onProgress, onIncomplete }: AnalyzeOptions,
-) {
+export const textsOf = ({ targets }: Pick<Comparison, 'targets'>): Pair => [
+  targets[0]?.text ?? null,
+  targets[1]?.text ?? null,
+];
+
+async function* compare(analysts: Analysts, documents: Documents, options: AnalyzeOptions): AsyncGenerator<Comparison> {
+  const { gcre, cort, filter, calibration } = analysts;
+  const { all, signal, onProgress, onIncomplete } = options;
+  const name = namer(options.names);
   const tally = { documents: 0, sentences: 0, comparisons: 0, incomplete: 0 };
-  for await (const batch of batchesOf(documents, tally)) {
+  for await (const batch of batchesOf(
+    documents,
+    PASSAGES_PER_BATCH[filter ? 'filtered' : 'all'],
+    tally,
+    options.product,
+  )) {
     signal?.throwIfAborted();
-    const extractions = (await extract(gcre, batch, signal)).flat();
-    const found = extractions.flatMap(({ place, relations }) =>
-      relations.filter((elements) => isOwn(place, elements)).map((elements) => ({ place, elements })),
-    );
-    const rows = found.map(({ place, elements }) => {
-      const [target1, target2, aspect] = elements.map((span) =>
+    const extractions = (await extract(gcre, await filtered(analysts, batch, options), signal)).flat();
+    const scoreWith = (place: Place, { elements, score: targets }: Found, opinion: number) =>
+      // The calibration is for answers with both sides.
+      scoreOf({ filter: place.compares, targets, opinion }, elements[1] ? calibration : undefined);
+    const least = calibration?.threshold ?? 0;
+    const found = extractions
+      .flatMap(({ place, relations }) => relations.map((relation) => ({ place, relation })))
+      .filter(({ place, relation }) => isOwn(place, relation) && (all || relation.elements[1]))
+      // CORT is spared what would fall short however sure it was.
+      .filter(({ place, relation }) => scoreWith(place, relation, 1) >= least);
+    const rows = found.map(({ place, relation }) => {
+      const [target1, target2, aspect] = relation.elements.map((span) =>
         span ? place.plain.text.slice(...span).slice(0, LONGEST_ELEMENT) : undefined,
       );
       return { sentence: textOf(place), target1, target2, aspect };
     });
     const opinions = await cort.predict(rows, { signal });
-    yield* found.map(({ place, elements }, i) => comparisonOf(place, elements, opinions[i]));
+    for (const [i, { place, relation }] of found.entries()) {
+      const score = scoreWith(place, relation, Number(opinions[i].score));
+      if (score < least) continue;
+      const [{ id, product }, { aspect, ...spans }] = [place.document, spansOf(place, relation)];
+      const [names, opinion] = [name(textsOf(spans), product), opinions[i].label as Opinion];
+      tally.comparisons++;
+      yield { document: id, ...(product && { product }), ...spans, names, aspect, opinion, score };
+    }
 
     const incomplete = extractions.filter((extraction) => extraction.incomplete);
     for (const id of new Set(incomplete.map(({ place }) => place.document.id))) onIncomplete?.(id);
     tally.sentences += batch.length;
-    tally.comparisons += found.length;
     tally.incomplete += incomplete.length;
     onProgress?.({ ...tally });
   }
@@ -199,6 +203,6 @@ export function analyze(
   for (const task of ['gcre', 'cort'] as const)
     check('analyze', task, analysts?.[task], having('one of the loaded analysts', 'predict'));
   check('analyze', 'the documents', documents, DOCUMENTS);
-  checkOptions('analyze', options, { ...HOOKS, onIncomplete: FUNCTION });
+  checkOptions('analyze', options, OPTIONS);
   return compare(analysts, documents, options);
 }

@@ -38,21 +38,22 @@ async function* proseOf(
 /** A document's id is its cell in the column `id` or, if there is none, its number among the rows or lines, from 1. */
 export async function* readDocuments(
   stream: ByteStream,
-  { column, id }: { column?: string; id?: string } = {},
+  { column, id, productColumn }: { column?: string; id?: string; productColumn?: string } = {},
 ): AsyncGenerator<Document> {
   const columns = {
     text: { names: column ? [column] : USUAL_NAMES, option: '--column' },
     id: { names: [id ?? 'id'], optional: !id, option: '--id' },
+    ...(productColumn && { product: { names: [productColumn], option: '--product-column' } }),
   };
   const opened = await openTable(stream, BLOCK_SIZE);
   const { opening = '', pages } = opened;
-  if (pages && !(column || id) && isProse(stream.name, opening, Object.values(columns)))
+  if (pages && !(column || id || productColumn) && isProse(stream.name, opening, Object.values(columns)))
     return yield* proseOf(stream, opening, pages);
 
   let [empty, firstEmpty] = [0, ''];
-  for await (const { where, row, cells } of streamTable(opened, columns)) {
+  for await (const { where, row, cells } of streamTable<string>(opened, columns)) {
     if (!cells.text.trim() && !empty++) firstEmpty = where;
-    yield { id: cells.id.trim() || row, text: cells.text };
+    yield { id: cells.id.trim() || row, text: cells.text, ...(productColumn && { product: cells.product }) };
   }
   if (empty) stream.onNote?.(`There is no text in ${counted(empty, 'row')}, starting with ${firstEmpty}.`);
 }

@@ -14,8 +14,10 @@ async function* table(comparisons: Comparisons) {
   const line = (cells: string[]) =>
     printable(cells.map((cell, i) => cell.replace(/\s+/g, ' ').padEnd(widths[i] ?? 0)).join('  '));
   yield line(['document', 'target', 'is', 'than', 'in', 'score']);
-  for await (const { document, targets, aspect, opinion, score } of comparisons) {
-    const [first, second, topic] = [...targets, aspect].map((span) => (span ? plainOf(span.text).text : '-'));
+  for await (const { document, targets, names, aspect, opinion, score } of comparisons) {
+    const [first, second, topic] = [...targets, aspect].map(
+      (span, i) => names[i] ?? (span ? plainOf(span.text).text : '-'),
+    );
     yield line([String(document), first, opinion, second, topic, score.toFixed(2)]);
   }
 }
@@ -37,8 +39,11 @@ async function* csv(comparisons: Comparisons) {
     'opinion',
     'score',
     ...elements.flatMap((name) => [`${name}_start`, `${name}_end`]),
+    'name1',
+    'name2',
+    'product',
   ]);
-  for await (const { document, sentence, targets, aspect, opinion, score } of comparisons) {
+  for await (const { document, product, sentence, targets, names, aspect, opinion, score } of comparisons) {
     const spans = [...targets, aspect];
     yield line([
       document,
@@ -47,6 +52,8 @@ async function* csv(comparisons: Comparisons) {
       opinion,
       score,
       ...spans.flatMap((span) => [span?.start, span?.end]),
+      ...names,
+      product,
     ]);
   }
 }

@@ -1,6 +1,7 @@
 // safetensors: a 64-bit header length, a JSON header, then every tensor's little-endian bytes.
 // Tensors are read and written one at a time, so a checkpoint is never in host memory whole.
 
+import { Float16Array } from '@petamoriken/float16';
 import { z } from 'zod';
 import { check } from '../arguments';
 import { InputError } from '../errors';
@@ -51,15 +52,16 @@ export interface Writable {
   read(): Promise<ArrayLike<number>>;
 }
 
-/** Writes every tensor as F32. */
 export async function* writeSafetensors(
   tensors: Map<string, Writable>,
   metadata: Record<string, string> = {},
+  dtype: 'F32' | 'F16' = 'F32',
 ): AsyncGenerator<Uint8Array> {
-  const offsets = offsetsOf([...tensors.values()].map(({ shape }) => 4 * product(shape)));
+  const Values = dtype === 'F32' ? Float32Array : Float16Array;
+  const offsets = offsetsOf([...tensors.values()].map(({ shape }) => Values.BYTES_PER_ELEMENT * product(shape)));
   const entries = [...tensors].map(([name, { shape }], i) => [
     name,
-    { dtype: 'F32', shape, data_offsets: offsets.slice(i, i + 2) },
+    { dtype, shape, data_offsets: offsets.slice(i, i + 2) },
   ]);
   const json = new TextEncoder().encode(JSON.stringify({ __metadata__: metadata, ...Object.fromEntries(entries) }));
   const header = new Uint8Array(8 + roundUp(json.length, 8)).fill(0x20);
@@ -68,7 +70,7 @@ export async function* writeSafetensors(
   yield header;
   for (const value of tensors.values()) {
     const read = await value.read();
-    const { buffer, byteOffset, byteLength } = read instanceof Float32Array ? read : Float32Array.from(read);
+    const { buffer, byteOffset, byteLength } = read instanceof Values ? read : new Values(read);
     yield new Uint8Array(buffer, byteOffset, byteLength);
   }
 }

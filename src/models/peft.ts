@@ -153,12 +153,17 @@ export function applyAdapter({ config, weights }: Adapter, architecture: Archite
 export async function merge(weight: Tensor, { a, b, factor, transposed }: Delta): Promise<void> {
   const { device } = weight;
   const [valuesA, valuesB] = [await a.read(), await b.read()];
+  // A part of a fused weight may start where no binding can.
+  const target = weight.offset % device.alignment ? tensor(device, await weight.read(), weight.shape) : weight;
   noGrad(device, () => {
     const operands = [
       { matrix: scale(tensor(device, valuesB, b.shape), factor), kMajor: true },
       { matrix: tensor(device, valuesA, a.shape), kMajor: false },
     ];
     const [left, right] = transposed ? operands.toReversed() : operands;
-    gemm(weight, left, right, { accumulate: true });
+    gemm(target, left, right, { accumulate: true });
   });
+  if (target === weight) return;
+  weight.write(await target.read());
+  target.dispose();
 }

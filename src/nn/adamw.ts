@@ -109,7 +109,7 @@ export class AdamW {
     const { beta1 = 0.9, beta2 = 0.999, eps = 1e-8, weightDecay = 0.01, clipNorm = 1 } = this.options;
     const { state } = this;
     const betas = { one_minus_beta1: 1 - beta1, one_minus_beta2: 1 - beta2 };
-    parameters?.invalidate();
+    parameters?.stepped();
     for (const weight of this.variables) {
       if (!weight.hasGrad) weight.grad?.clear();
       weight.hasGrad = false;

@@ -215,6 +215,11 @@ export class Parameters {
     for (const weight of this.tensors) prepack(weight.half ?? weight);
   }
 
+  /** After an optimizer's step, the trained weights' packs are stale. Frozen ones, as under LoRA, are worth keeping packed. */
+  stepped(): void {
+    for (const weight of this.tensors) (weight.grad ? invalidate : prepack)(weight.half ?? weight);
+  }
+
   /** Ends `prepack`. */
   invalidate(): void {
     for (const weight of this.tensors) invalidate(weight.half ?? weight);

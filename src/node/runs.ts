@@ -1,7 +1,6 @@
 // Run folders. One process writes to a folder at a time, and nothing already there is overwritten.
 
-import { existsSync, mkdirSync, readdirSync, readFileSync, rmdirSync, rmSync, statSync, writeFileSync } from 'node:fs';
-import { hostname } from 'node:os';
+import { existsSync, mkdirSync, readdirSync, rmdirSync, rmSync, statSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { BOOLEAN, check, FUNCTION, TEXT } from '../arguments';
 import { InputError } from '../errors';
@@ -12,33 +11,11 @@ import type { TrainSettings } from '../train/settings';
 import type { Example, Row, Task } from '../train/task';
 import { codeOf, diskStore, PARTIAL } from './disk';
 import { modelFolder } from './hub';
+import { lock } from './lock';
 import type { Note } from './note';
 import { packagePath } from './paths';
-import { isAlive } from './temporary';
 
 const LOCK = '.lock';
-
-/** A holder on another host cannot be asked, and after a requeue it is this job's own earlier life. */
-function isRunningHere(holder: string): boolean {
-  const [host, pid] = holder.split(' ');
-  return host === hostname() && Number(pid) > 0 && Number(pid) !== process.pid && isAlive(Number(pid));
-}
-
-function lock(folder: string): void {
-  const path = join(folder, LOCK);
-  const holder = existsSync(path) ? readFileSync(path, 'utf8') : undefined;
-  const busy = (who: string) =>
-    new InputError(
-      `${folder} is in use by ${who}. Stop that run, or choose another --out. If that is no run, delete ${path}.`,
-    );
-  if (holder && isRunningHere(holder)) throw busy(`process ${holder.split(' ')[1]}`);
-  if (holder !== undefined) rmSync(path, { force: true });
-  try {
-    writeFileSync(path, `${hostname()} ${process.pid}`, { flag: 'wx' });
-  } catch (error) {
-    throw codeOf(error) === 'EEXIST' ? busy('another process') : error;
-  }
-}
 
 function assertUsable(folder: string, resume: boolean): void {
   const entries = readdirSync(folder).filter((entry) => !entry.startsWith('.') && !entry.endsWith(PARTIAL));
@@ -61,7 +38,7 @@ export async function withRunFolder<Result>(
   const existed = existsSync(folder);
   try {
     mkdirSync(folder, { recursive: true });
-    lock(folder);
+    lock(join(folder, LOCK), folder);
   } catch (error) {
     throw codeOf(error) ? new InputError(`Cannot write a run to ${folder}: ${(error as Error).message}.`) : error;
   }

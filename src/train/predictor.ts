@@ -34,6 +34,9 @@ export interface PredictOptions {
   onProgress?: (progress: { rows: number }) => void;
 }
 
+/** In tokens. */
+const SMALL_BATCH = 256;
+
 const ITERABLE = rule('an array, or any iterable', (rows) => Symbol.iterator in Object(rows));
 
 export class Predictor<
@@ -44,7 +47,7 @@ export class Predictor<
 > {
   readonly model: TaskModel<R, E, Prediction>;
   private loaded = false;
-  private batches = 0;
+  private smallBatches = 0;
 
   /** Declares the weights, and leaves them to be filled. */
   static async declare<S extends TrainSettings, R extends Row, E extends Example, Prediction>(
@@ -148,9 +151,10 @@ export class Predictor<
     let done = 0;
     for (const batch of splitByTokens(examples, ({ tokens }) => tokens, this.settings.maxTokens)) {
       signal?.throwIfAborted();
-      // Packing the weights for good pays only from the second batch on.
-      if (this.loaded && this.batches++) this.parameters.prepack();
       const tokens = sum(batch.map((example) => example.tokens));
+      this.smallBatches = tokens < SMALL_BATCH ? this.smallBatches + 1 : 0;
+      // Packing the weights for good doubles their memory on a CPU driver, and pays only where small batches keep coming.
+      if (this.loaded && this.smallBatches > 2) this.parameters.prepack();
       const predictions = await this.parameters.device.step({ kind: 'predict', tokens }, () =>
         model.predict(batch, signal),
       );

@@ -28,9 +28,14 @@ export interface Computed {
 
 export const isGradient = (name: string): boolean => name.startsWith('grad.');
 
-/** One spelling for a reference's name. */
-export const keyOf = (architecture: Architecture, name: string): string =>
-  name.replace(/^(grad\.|after\.)(.*)/, (_, kind, rest) => kind + plainName(architecture, rest));
+/** One spelling for a reference's name. PyTorch gives a tied weight whichever of its two names it meets first. */
+export function keyOf(architecture: Architecture, name: string): string {
+  const [head, embeddings] = architecture.tied ?? [];
+  return name.replace(
+    /^(grad\.|after\.)(.*)/,
+    (_, kind, rest) => kind + plainName(architecture, rest === head ? embeddings : rest),
+  );
+}
 
 /** A classifier's logits have a row for each sequence, where a language model's have one for each token. */
 function headFor({ tensors }: TensorFile, { vocabularySize }: Architecture) {

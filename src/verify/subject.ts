@@ -33,7 +33,7 @@ export async function loadSubject(
     const { backbone, logits } = cortModel(
       parameters,
       architecture,
-      validate(CortSettings, trained.settings, folder.name),
+      validate(CortSettings, { ...trained.settings, freezeWords: false }, folder.name),
     );
     await loadTrained(parameters, checkpoint);
     return { backbone, classifier: logits };

@@ -7,39 +7,10 @@ import * as assert from 'uvu/assert';
 import { analyze } from '../../src/analyze/analyze';
 import { readDocuments } from '../../src/analyze/documents';
 import { passagesOf } from '../../src/analyze/passages';
-import { htmlReport } from '../../src/analyze/report';
 import { InputError } from '../../src/errors';
-import { extracted } from '../../src/tasks/gcre/format';
 import { plainOf } from '../../src/text/plain';
+import { all, RULES } from '../support/analysts';
 import { assertRejects } from '../support/assert';
-
-async function all(items) {
-  const list = [];
-  for await (const item of items) list.push(item);
-  return list;
-}
-
-const RULES = {
-  gcre: {
-    predict: async (rows) =>
-      rows.map(({ sentence }) => ({
-        relations: [...sentence.matchAll(/(\S+) (?:beats|trails|matches) (\S+) in (\w+)/dg)].map(({ indices }) =>
-          extracted(sentence, ...indices.slice(1)),
-        ),
-      })),
-  },
-  cort: {
-    predict: async (rows) =>
-      rows.map(({ sentence, target1 }) => ({
-        label: sentence.includes(`${target1} beats`)
-          ? 'better'
-          : sentence.includes(`${target1} trails`)
-            ? 'worse'
-            : 'same',
-        score: 0.75,
-      })),
-  },
-};
 
 function split(text, part = 'span') {
   const plain = plainOf(text);
@@ -273,31 +244,6 @@ test('rows that straddle blocks arrive whole, and a fault far down has its line 
       new RegExp(`line ${table.split('\n').length + 1} has 3 cells`),
     );
   }
-});
-
-test('the report counts a win and its mirror together, and keeps markup as text', async () => {
-  const text =
-    'A beats <q>B in size. <q>b trails a in Size. A matches <q>B in size. <script>x</script> C beats D in cost.';
-  const html = [...htmlReport('<u>.csv', await all(analyze(RULES, [{ id: '"><img>', text }])))].join('\n');
-  const shown = [...html.matchAll(/<h2>.*|<summary>.*/g)].map(([line]) =>
-    line.replace(/<[^>]+>/g, '').replace(/&#(\d+);/g, (_, code) => String.fromCharCode(code)),
-  );
-  assert.equal(shown, ['size', 'A beats <q>B2', '<q>B ties with A1', 'cost', 'C beats D1']);
-  assert.not.match(html, /<(q|u|img|script)>|https?:/);
-  assert.match(
-    html,
-    '<mark class="second">&#60;q&#62;b</mark> trails <mark class="first">a</mark> in <mark class="aspect">Size</mark>.',
-  );
-});
-
-test('the report counts "The Civic" and "civic" as one', () => {
-  const span = (text) => ({ text, start: 0, end: 0 });
-  const win = (name) => ({ sentence: '', sentenceStart: 0, targets: [span(name), null], opinion: 'better', score: 1 });
-  const html = [...htmlReport('f', ['The Civic', 'civic', 'Theatre'].map(win))].join('');
-  assert.equal(
-    Array.from(html.matchAll(/<\/span>(\d)/g), ([, count]) => count),
-    ['2', '1'],
-  );
 });
 
 test.run();

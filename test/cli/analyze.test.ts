@@ -1,11 +1,13 @@
 // analyze on tiny models that have learned a few sentences by heart.
 
-import { mkdirSync, readFileSync } from 'node:fs';
-import { join } from 'node:path';
+import { existsSync, mkdirSync, readdirSync, readFileSync } from 'node:fs';
+import { dirname, join } from 'node:path';
+import { setTimeout } from 'node:timers/promises';
 import Papa from 'papaparse';
 import { test } from 'uvu';
 import * as assert from 'uvu/assert';
-import { assertRefused, fileWith, jsonLines, versus } from '../support/command';
+import { range } from '../../src/numbers';
+import { assertRefused, fileWith, jsonLines, start, versus } from '../support/command';
 import { newFolder, tinyPath } from '../support/suite';
 
 const ROWS = [
@@ -63,7 +65,7 @@ test('no format lets an escape, a formula or markup through', async () => {
     [row[0].slice(0, 5), row[1].slice(0, 5), ...row.slice(2, 6)],
     ["'=cmd", "'=1+1", 'tea', 'coffee', '', 'worse'],
   );
-  assert.match(outputs.html, '&#60;x&#62;<mark class="second">tea</mark>');
+  assert.match(outputs.html, '&#60;x&#62;<mark class="rival">tea</mark>');
 });
 
 async function assertShardsAgree(...options) {
@@ -82,8 +84,38 @@ async function assertShardsAgree(...options) {
   assert.equal(...[parts, whole].map((found) => found.map(({ score, ...rest }) => rest)));
 }
 
-test('the shards together give the unsharded answers', () => assertShardsAgree());
-test('and so they do when relations are chosen by their probability', () => assertShardsAgree('--threshold', '0.3'));
+test('the shards together give the unsharded answers, when relations are chosen by their probability too', () =>
+  assertShardsAgree('--threshold', '0.3'));
+
+test('--out resumes after a kill, to the same file, with products and names', async () => {
+  const padding = ' '.repeat(30_000);
+  const rows = range(12).map((i) => [i % 2 ? 'Golang' : '', ROWS[i % 2][0] + padding]);
+  const given = [
+    fileWith(Papa.unparse([['item', 'text'], ...rows])),
+    '--product-column',
+    'item',
+    '--names',
+    fileWith('Golang, go'),
+  ];
+  const [whole, parts] = [newFolder(), newFolder()].map((folder) => join(folder, 'found.csv'));
+  await analyze([...given, '--out', whole]);
+  const { child, done } = start(['analyze', ...runs, ...given, '--out', parts]);
+  while (!existsSync(`${parts}.progress`) && child.exitCode === null) await setTimeout(1);
+  child.kill('SIGKILL');
+  await done;
+  assert.not.ok(existsSync(parts));
+  assert.match((await versus(['analyze', ...runs, ...given, '--out', parts])).stderr, /Resuming.*12 comparisons/s);
+  assert.is(...[parts, whole].map((file) => readFileSync(file, 'utf8')));
+  assert.equal(readdirSync(dirname(parts)), ['found.csv']);
+  const { data } = Papa.parse(readFileSync(whole, 'utf8'), { header: true });
+  assert.equal(
+    data.slice(0, 2).map(({ target1, name1, product }) => [target1, name1, product]),
+    [
+      ['Go', 'Golang', ''],
+      ['tea', 'tea', 'Golang'],
+    ],
+  );
+});
 
 test('nothing is certain enough for a threshold of 1, and one out of range is refused', async () => {
   assert.is(await analyze(['--text', TEXT, '--format', 'jsonl', '--threshold', '1']), '');

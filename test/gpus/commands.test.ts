@@ -73,7 +73,7 @@ const short = ['--set', 'maxOutput=24'];
 const RECIPES = [
   ...['bert', 'roberta', 'xlnet'].map((family) => ['cort', family]),
   ['gcre', 'gpt2', ...short],
-  ...['tagger', 'crf'].map((method) => ['gcre', 'bert', '--set', `method=${method}`]),
+  ...['tagger', 'crf', 'spans'].map((method) => ['gcre', 'bert', '--set', `method=${method}`]),
   ['classify', 'distilbert'],
   ['lm', 'llama'],
 ];

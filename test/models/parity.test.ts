@@ -78,7 +78,12 @@ for (const name of FAMILIES.slice(0, device.emulates ? -1 : undefined)) {
       'norms',
     );
     for (const slot of parameters.slots)
-      assertClose(await sliceOf(slot).read(), await tensors.get(slot.name).read(), 2e-4, slot.name);
+      assertClose(
+        await sliceOf(slot).read(),
+        await (tensors.get(slot.name) ?? tensors.get('lm_head.decoder.weight')).read(),
+        2e-4,
+        slot.name,
+      );
   });
 
   if (/^(distilbert|xlm-roberta|llama-untied)$/.test(name)) continue;

@@ -37,8 +37,8 @@ register('CPU style', cpu, extraWidth ? [...matmuls, ...panels, ...others] : [..
   'f32',
 ]);
 if (cpu.matmul === 'panel') {
-  // Only a matmul this large takes the deepest pipeline, and its K then needs the two shallower ones as well.
-  register('every depth of panel', cpu, [matmulCase('nt', [132, 1280, 420], { bias: true, residual: true })], ['f32']);
+  // Only a matmul this large takes the deepest pipeline, and the narrower tile. Its K then needs every shallower one as well.
+  register('every depth of panel', cpu, [matmulCase('nt', [132, 1216, 470], { bias: true, residual: true })], ['f32']);
   register('sums in two stages', cpu, [biasGradientCase([1031, 128]), adamwCase([1031, 128])], ['f32']);
   register(
     'other CPU drivers',

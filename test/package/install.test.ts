@@ -50,7 +50,7 @@ function assertWorks(project) {
   assert.match(versus('train', 'cort', ...training), /macroF1/);
   assert.match(
     versus('analyze', '--text', 'The Civic gets better mileage than the Corolla.'),
-    /Civic +better +the Corolla/,
+    /Civic +better +Corolla/,
   );
 }
 
@@ -69,11 +69,11 @@ test('from a tarball, the command trains and analyzes', () => {
 
 test('from a git URL, the command trains and analyzes', () => assertWorks(installed(`git+${pathToFileURL(source)}`)));
 
-test('the two adapters are under 12 MiB together', () => {
-  const files = ['cort', 'gcre'].flatMap((task) =>
+test('the adapters are under 10 MiB together', () => {
+  const files = ['cort', 'gcre', 'filter'].flatMap((task) =>
     readdirSync(join('weights', task)).map((file) => join('weights', task, file)),
   );
-  assert.ok(files.reduce((bytes, file) => bytes + statSync(file).size, 0) < 12 * 2 ** 20);
+  assert.ok(files.reduce((bytes, file) => bytes + statSync(file).size, 0) < 10 * 2 ** 20);
 });
 
 test('importing starts nothing', () => {

@@ -61,7 +61,9 @@ def has_head(model):
 def label_some(inputs, mask_id):
     """Labels every third real token, and masks it if the model has a mask token."""
     ids = inputs["input_ids"]
-    chosen = inputs["attention_mask"].bool() & (torch.arange(ids.shape[1]) % 3 == 2)
+    real = inputs["attention_mask"].bool()
+    # A decoder scores a label from the token before it.
+    chosen = real & real.roll(1, 1) & (torch.arange(ids.shape[1]) % 3 == 2)
     masked = ids if mask_id is None else ids.masked_fill(chosen, mask_id)
     return {**inputs, "input_ids": masked, "labels": ids.masked_fill(~chosen, IGNORED)}
 
@@ -128,13 +130,18 @@ def expected(model, inputs, kept=None):
 
 def gradients(model):
     if isinstance(model, Cort):
-        return gradients(model.model) | {"grad.cort.classifier.weight": model.weight.grad, "grad.cort.classifier.bias": model.bias.grad}
+        return gradients(model.model) | {
+            "grad.cort.classifier.weight": model.weight.grad,
+            "grad.cort.classifier.bias": model.bias.grad,
+        }
     return {f"grad.{name}": weight.grad for name, weight in model.named_parameters() if weight.grad is not None}
 
 
 def is_small(name, value, width):
-    """Of the gradients: those of the norms, and of the biases that lie between them on the residual stream."""
-    return not name.startswith("grad.") or (value.shape == (width,) and not re.search(r"query|key|value|[qkv]_lin", name))
+    """Of the gradients: those of the norms, of the biases between them on the residual stream, and of a classifier."""
+    if not name.startswith("grad.") or (".classifier." in name and value.numel() < width**2):
+        return True
+    return value.shape == (width,) and not re.search(r"query|key|value|[qkv]_lin", name)
 
 
 def cort_inputs(model, texts):

@@ -259,7 +259,10 @@ def main():
             save(cort(model.base_model, tokenizer), folder / "cort.safetensors", described)
         if name == "roberta":
             longest = make_batch(model.config, [512], 512)
-            tensors = {"last_hidden_state": model.roberta(longest["input_ids"]).last_hidden_state, "loss": model(**longest).loss}
+            tensors = {
+                "last_hidden_state": model.roberta(longest["input_ids"]).last_hidden_state,
+                "loss": model(**longest).loss,
+            }
             save(longest | tensors, folder / "longest.safetensors")
         if name in ("bert", "roberta"):
             save(cort(model.base_model, tokenizer, model), folder / "verbalizer.safetensors", described)

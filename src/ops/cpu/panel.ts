@@ -14,7 +14,7 @@ const LONGEST_PANEL = 4096;
 /** K is padded to a multiple of this, which is also the depth of the dispatches that take its end. */
 const BLOCK = 32;
 /** A band's columns of B should stay in the second-level cache. */
-const WIDEST_BAND = 512;
+const WIDEST_BAND = 576;
 /** With no more sums than this, a dispatch costs more than keeping its sums apart and adding them later. */
 const FEW_SUMS = 2 ** 12;
 /** A pipeline takes the square of its depth to compile, so a matmul with few rows or few multiply-adds goes no deeper than this. */
@@ -52,27 +52,34 @@ function passesOf({ m, n, k }: Problem, deepest: number) {
   const [deep, usual] = [deepest / BLOCK, Math.min(deepest, SMALL.DEPTH) / BLOCK];
   if (m * n <= FEW_SUMS && blocks % usual === 0)
     return { slices: blocks / usual, passes: [{ first: 0, depth: usual }] };
-  const depths = m <= SMALL.ROWS || m * n * k < SMALL.WORK ? [usual] : [deep, usual];
+  const depths = m <= SMALL.ROWS || m * n * k < SMALL.WORK ? [usual] : [deep, usual, usual / 2];
   const passes: { first: number; depth: number }[] = [];
   for (let first = 0; first < blocks; first += passes[passes.length - 1].depth)
     passes.push({ first, depth: depths.find((count) => count <= blocks - first) ?? 1 });
   return { slices: 1, passes };
 }
 
+function tileOf(wide: Tile, { m, n, k }: Problem): Tile {
+  const width = wide.SUBGROUPS * wide.VECTORS * wide.LANES;
+  // A matmul with few columns, as LoRA's are, would be mostly padding.
+  if (2 * n <= width) return { ...wide, VECTORS: 1, SUBGROUPS: 1 };
+  // Ragged tiles need a second kernel, which half as wide ones spare a large matmul with 576 columns.
+  const halves = n % width === width / 2 && wide.SUBGROUPS > 1 && m * n * k >= SMALL.WORK;
+  return { ...wide, SUBGROUPS: wide.SUBGROUPS / (halves ? 2 : 1) };
+}
+
 function onPanels(problem: Problem, wide: Tile): void {
   const { device } = problem.a.matrix;
   const { m, n, k, output } = problem;
   const { c, bias, residual } = output.tensors;
-  // A matmul with few columns, as LoRA's are, would be mostly padding.
-  const tile: Tile =
-    2 * n > wide.SUBGROUPS * wide.VECTORS * wide.LANES ? { ...wide } : { ...wide, VECTORS: 1, SUBGROUPS: 1 };
+  const tile = tileOf(wide, problem);
   // A single row, as in decoding, is its own panel.
   const { matrix } = problem.a;
   const isPanel = m === 1 && matrix.dtype === 'f32' && matrix.size === k && k % BLOCK === 0;
   if (isPanel) tile.ROWS = 1;
   const granule = tile.SUBGROUPS * tile.VECTORS * tile.LANES;
   const groups = ceilDiv(n, granule);
-  let across = Math.min(groups, ceilDiv(WIDEST_BAND, granule));
+  let across = Math.min(groups, Math.floor(WIDEST_BAND / granule));
   while (groups % across) across--;
   const bands = groups / across;
   const { slices, passes } = passesOf(problem, tile.DEPTH);

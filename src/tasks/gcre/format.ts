@@ -11,6 +11,8 @@ export const MARKS = { versus: ' vs.', within: ' in', next: ' ;', missing: '[]' 
 export interface Extracted extends Relation {
   /** Where each element first occurs in the sentence. */
   spans: { targets: [TextSpan | null, TextSpan | null]; aspect: TextSpan | null };
+  /** From the `spans` method, the probability of its two targets. */
+  score?: number;
 }
 
 export function extracted(sentence: string, ...[first, second, aspect]: (TextSpan | null)[]): Extracted {

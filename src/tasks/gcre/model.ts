@@ -69,7 +69,7 @@ export function gcreModel(
 ): TaskModel<GcreRow, GcreExample, GcrePrediction> {
   if (architecture.kind === 'encoder' || !tokenizer.byteLevel)
     throw new InputError(
-      'GCRE-GPT needs a decoder with a byte-level vocabulary, such as distilbert/distilgpt2. For an encoder, use --set method=tagger.',
+      'GCRE-GPT needs a decoder with a byte-level vocabulary, such as distilbert/distilgpt2. For an encoder, use --set method=spans.',
     );
   const { backbone, addHead } = parameters.pretrained(() => architecture.build(parameters, settings));
   const head = parameters.pretrained(addHead);

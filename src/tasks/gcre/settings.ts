@@ -4,12 +4,12 @@ import { count, flag, fraction, numeric, rateFor, TrainSettings } from '../../tr
 import { columnSettings } from '../columns';
 
 export const GcreSettings = TrainSettings.extend({
-  /** GCRE-GPT, or the paper's BERT baselines: a tagger, alone or under a CRF. */
-  method: z.enum(['generate', 'tagger', 'crf']).default('generate'),
+  /** GCRE-GPT, the paper's BERT baselines (a tagger, alone or under a CRF), or an encoder that marks spans and pairs them. */
+  method: z.enum(['generate', 'tagger', 'crf', 'spans']).default('generate'),
   prompt: z.string().max(1000).default('comparative relations tuple:'),
   /** `filter` is the paper's way: generate freely, then drop what is not in the sentence. `free` drops nothing. */
   decoding: z.enum(['constrained', 'likely', 'filter', 'free']).default('constrained'),
-  /** The probability that `likely` asks of a relation. The search's cost grows as its inverse. */
+  /** The probability that `likely` and `spans` ask of a relation. The first's cost grows as its inverse. */
   threshold: numeric(z.number().min(0.05).max(1)).default(0.2),
   /** Sets each output token against only those that constrained decoding would allow in its place. */
   constrainLoss: flag.default(false),

@@ -1,7 +1,6 @@
 // The paper's BERT and BERT-CRF baselines: an encoder tags each word by its first token, and the tagged phrases are paired.
 
 import { scope } from '../../autograd/tape';
-import { InputError } from '../../errors';
 import type { Architecture } from '../../models/model';
 import { linear } from '../../nn/layers';
 import type { Parameters } from '../../nn/parameters';
@@ -13,11 +12,11 @@ import { argmax, readChoices } from '../../ops/decoding';
 import type { TextSpan } from '../../text/phrases';
 import type { Tokenizer } from '../../text/tokenizer';
 import type { TaskModel } from '../../train/task';
-import { framer } from '../frame';
 import type { GcreExample, GcrePrediction } from './model';
 import type { GcreRow } from './rows';
 import type { GcreSettings } from './settings';
-import { pairTags, TAGS, tagWords, wordsOf } from './tags';
+import { pairTags, TAGS, tagWords } from './tags';
+import { wordEncoder } from './words';
 
 /** `output` is each word's tag. */
 export interface TaggerExample extends GcreExample {
@@ -33,31 +32,14 @@ export function taggerModel(
   tokenizer: Tokenizer,
   settings: GcreSettings,
 ): TaskModel<GcreRow, TaggerExample, GcrePrediction> {
-  if (!architecture.framing)
-    throw new InputError(`The ${settings.method} method needs an encoder: a BERT, RoBERTa or XLNet model.`);
-  const { frame } = framer(architecture.framing, tokenizer);
+  const read = wordEncoder(architecture, tokenizer, settings.method);
   const { backbone } = parameters.pretrained(() => architecture.build(parameters, { dropout: settings.dropout }));
   const classifier = linear(parameters, 'tagger.classifier', architecture.hiddenSize, TAGS);
   const transitions =
     settings.method === 'crf' ? parameters.add('tagger.transitions', [TAGS + 1, TAGS + 1], 'bias') : undefined;
 
   function encode({ sentence, relations }: GcreRow): TaggerExample {
-    const [words, starts, text]: [TextSpan[], number[], number[]] = [[], [], []];
-    let truncated = false;
-    for (const [start, end] of wordsOf(sentence)) {
-      const ids = tokenizer.encode(
-        (/\S/.test(sentence[start - 1] ?? '') ? '' : ' ') + sentence.slice(start, Math.min(end, start + 256)),
-      );
-      truncated = text.length + ids.length > architecture.maxLength - 2;
-      if (truncated) break;
-      if (!ids.length) continue;
-      words.push([start, end]);
-      starts.push(text.length);
-      text.push(...ids);
-    }
-    const { ids, types, start } = frame(text);
-    // A sentence with no word still needs a term, and its separator gives one.
-    const positions = (words.length ? starts : [0]).map((position) => start + position);
+    const { ids, types, words, starts: positions, truncated } = read(sentence);
     const output = relations ? (words.length ? tagWords(sentence, words, relations) : [0]) : [];
     return {
       sentence,

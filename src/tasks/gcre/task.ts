@@ -1,11 +1,14 @@
 import { sum } from '../../numbers';
 import { f1Of, share } from '../../train/metrics';
-import type { Task } from '../../train/task';
-import { type GcreExample, type GcrePrediction, gcreModel } from './model';
+import type { Example, Task } from '../../train/task';
+import { type GcrePrediction, gcreModel } from './model';
 import { type GcreRow, joinedPairs, readGcreRows, relationKey } from './rows';
 import { GcreSettings, gcreDefaults } from './settings';
+import { spansModel } from './spans';
 import { substituted } from './substitute';
 import { taggerModel } from './tagger';
+
+const MODELS = { generate: gcreModel, tagger: taggerModel, crf: taggerModel, spans: spansModel };
 
 /** The groups of the paper's Table 3, by how many relations a sentence has. */
 const groupOf = (relations: number) => (relations > 2 ? '>2' : String(relations));
@@ -39,7 +42,7 @@ function score(rows: GcreRow[], predictions: GcrePrediction[]) {
   };
 }
 
-export const gcre: Task<GcreSettings, GcreRow, GcreExample, GcrePrediction> = {
+export const gcre: Task<GcreSettings, GcreRow, Example, GcrePrediction> = {
   name: 'gcre',
   schema: GcreSettings,
   adjustable: ['decoding', 'threshold', 'maxOutput'],
@@ -48,7 +51,7 @@ export const gcre: Task<GcreSettings, GcreRow, GcreExample, GcrePrediction> = {
   augment: (rows, { augment, seed }) => joinedPairs(rows, Math.round(augment * rows.length), seed),
   vary: (row, { substitute }, random, rows) => (substitute ? substituted(row, rows, substitute, random) : row),
   build: (parameters, architecture, tokenizer, settings) =>
-    (settings.method === 'generate' ? gcreModel : taggerModel)(parameters, architecture, tokenizer, settings),
+    MODELS[settings.method](parameters, architecture, tokenizer, settings),
   score,
   selectBy: 'f1',
 };

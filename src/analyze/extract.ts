@@ -1,0 +1,67 @@
+// Finds the relations in a batch of passages.
+
+import { sum } from '../numbers';
+import { followsCue } from '../tasks/gcre/marks';
+import type { GcrePrediction } from '../tasks/gcre/model';
+import type { GcreRow } from '../tasks/gcre/rows';
+import type { TextSpan } from '../text/phrases';
+import type { Plain } from '../text/plain';
+import { clausesOf, type Passage } from './passages';
+
+export interface Predicts<Row, Prediction> {
+  predict(rows: Row[], options: { signal?: AbortSignal }): Promise<Prediction[]>;
+}
+
+export interface Located extends Passage {
+  plain: Plain;
+}
+
+export const textOf = ({ plain, clause }: Located): string => plain.text.slice(...clause);
+
+export interface Found {
+  /** Its targets and aspect, as spans of the plain text. */
+  elements: (TextSpan | null)[];
+  /** The extractor's probability of the targets, or 1 if it gives none. */
+  score: number;
+}
+
+interface Extraction<Place> {
+  place: Place;
+  relations: Found[];
+  incomplete: boolean;
+}
+
+export async function extract<Place extends Located>(
+  gcre: Predicts<GcreRow, GcrePrediction>,
+  places: Place[],
+  signal?: AbortSignal,
+): Promise<Extraction<Place>[][]> {
+  if (!places.length) return [];
+  const predictions = await gcre.predict(
+    places.map((place) => ({ sentence: textOf(place) })),
+    { signal },
+  );
+  const whole = places.map((place, i) => {
+    const { relations, truncated, unfinished } = predictions[i];
+    const [offset] = place.clause;
+    const moved = (span: TextSpan | null): TextSpan | null => span && [offset + span[0], offset + span[1]];
+    const found = relations.map(({ spans: { targets, aspect }, score = 1 }) => {
+      // GCRE-GPT writes a lone target first, even if that is the thing compared against.
+      const isAgainst = targets[0] && !targets[1] && followsCue(textOf(place), targets[0]);
+      return { elements: [...(isAgainst ? targets.toReversed() : targets), aspect].map(moved), score };
+    });
+    return { place, relations: found, incomplete: truncated || unfinished };
+  });
+  const clauses = whole.map(({ place, relations }) => {
+    const spans = relations.flatMap(({ elements }) => elements.filter((span) => span !== null));
+    // Only a decoder stops at one comparison, and only an encoder's relations have scores.
+    const parts = relations.some(({ score }) => score < 1) ? [] : clausesOf(place.plain.text, place.clause, spans);
+    return parts.map((clause) => ({ ...place, clause }));
+  });
+  const again = await extract(gcre, clauses.flat(), signal);
+  return whole.map((extraction, i) => {
+    const parts = again.splice(0, clauses[i].length).flat();
+    const count = (extractions: Extraction<Place>[]) => sum(extractions.map(({ relations }) => relations.length));
+    return count(parts) > count([extraction]) ? parts : [extraction];
+  });
+}
