@@ -3,9 +3,8 @@
 import { execFileSync, execSync, spawnSync } from 'node:child_process';
 import { existsSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { fileURLToPath } from 'node:url';
 
-const root = fileURLToPath(new URL('.', import.meta.url));
+const root = import.meta.dirname;
 
 function kernelSources() {
   const files = readdirSync(join(root, 'kernels'), { recursive: true, encoding: 'utf8' }).filter((file) =>
@@ -40,7 +39,7 @@ const kernels = {
 };
 
 /** @type {import('esbuild').BuildOptions} */
-const FOR_NODE = { splitting: true, platform: 'node', target: 'node20', packages: 'external', sourcemap: true };
+const FOR_NODE = { splitting: true, platform: 'node', target: 'node26', packages: 'external', sourcemap: true };
 
 export async function bundle(entryPoints, outdir, options = FOR_NODE) {
   if (!existsSync(join(root, 'node_modules', 'esbuild')))
@@ -64,7 +63,7 @@ export async function buildDist() {
   const children = { trial: 'src/node/trial-process.ts', inspect: 'src/node/inspect-process.ts' };
   const programs = { cli: 'src/cli/main.ts', start: 'src/cli/start.ts', ...children };
   await bundle({ index: 'src/index.ts', bench: 'src/node/bench.ts', ...programs }, 'dist');
-  await bundle({ browser: 'src/browser.ts' }, 'dist', { platform: 'browser', target: 'es2023', minify: true });
+  await bundle({ browser: 'src/browser.ts' }, 'dist', { platform: 'browser', target: 'es2025', minify: true });
 }
 
 function buildDeclarations() {
@@ -92,7 +91,7 @@ function buildDeclarations() {
   }
 }
 
-if (process.argv[1] === fileURLToPath(import.meta.url)) {
+if (import.meta.main) {
   await buildDist();
   if (!process.argv.includes('--no-types')) buildDeclarations();
 }

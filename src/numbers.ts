@@ -12,14 +12,9 @@ export function joined<Item>(lists: readonly (readonly Item[])[]): Item[] {
 }
 
 /** Groups come in the order of their first items. */
-export function groupBy<Item>(items: readonly Item[], keyOf: (item: Item) => string): Item[][] {
-  const groups = new Map<string, Item[]>();
-  for (const item of items) {
-    const key = keyOf(item);
-    if (!groups.get(key)?.push(item)) groups.set(key, [item]);
-  }
-  return [...groups.values()];
-}
+export const groupBy = <Item>(items: readonly Item[], keyOf: (item: Item) => string): Item[][] => [
+  ...Map.groupBy(items, (item) => keyOf(item)).values(),
+];
 
 export const sum = (values: readonly number[]): number => values.reduce((total, value) => total + value, 0);
 

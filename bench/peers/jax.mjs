@@ -1,7 +1,6 @@
 // jax-js: matmul, and CORT's training step under one `jit`. The step has no dropout or clipping, which saves it work.
 // Its functions consume their arguments, hence `.ref` on anything that is used again.
 
-import 'core-js/actual/iterator/index.js';
 import { offerAdapter, readModel, WORDS, waitFor } from './shared.mjs';
 
 export async function open(device) {

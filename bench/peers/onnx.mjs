@@ -4,7 +4,6 @@
 import { readFileSync } from 'node:fs';
 import { createRequire } from 'node:module';
 import { setFlagsFromString } from 'node:v8';
-import { Float16Array } from '@petamoriken/float16';
 import proto from 'onnx-proto';
 import { offerAdapter, readModel, WORDS, waitFor } from './shared.mjs';
 

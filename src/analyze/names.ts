@@ -9,7 +9,7 @@ export type Pair = [string | null, string | null];
 
 /** A name on each line, perhaps with other spellings after commas, semicolons or tabs. */
 export const parseNames = (text: string): string[][] =>
-  Papa.parse<string[]>(text, { delimiter: ',', skipEmptyLines: 'greedy' })
+  Papa.parse<string[]>(text, { delimiter: ',', newline: '\n', skipEmptyLines: 'greedy' })
     .data.map((cells) =>
       cells
         .flatMap((cell) => cell.split(/[;\t]/))

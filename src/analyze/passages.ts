@@ -23,7 +23,7 @@ function wordStart(text: string, index: number): number {
 
 export function* passagesOf(text: string): Generator<Passage> {
   for (const [start, end] of sentencesOf(text)) {
-    for (let from = start; from < end; ) {
+    for (let from = start; from < end;) {
       const first = from === start ? start : wordStart(text, from - MARGIN);
       const last = end - first <= LONGEST ? end : wordStart(text, first + LONGEST);
       const to = last === end ? end : wordStart(text, last - MARGIN);

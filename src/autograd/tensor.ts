@@ -1,6 +1,5 @@
 // A tensor is storage on the GPU, an offset, a shape and a type. It is always contiguous.
 
-import { Float16Array } from '@petamoriken/float16';
 import { COUNT, check, INDEX, instanceOf, listOf, oneOf, rule } from '../arguments';
 import { DEVICE, type Device } from '../gpu/device';
 import type { Storage } from '../gpu/memory';

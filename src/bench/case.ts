@@ -30,7 +30,7 @@ export interface Case {
 
 export function memoised<Value>(make: (index: number) => Value): (index: number) => Value {
   const made = new Map<number, Value>();
-  return (index) => made.get(index) ?? (made.set(index, make(index)).get(index) as Value);
+  return (index) => made.getOrInsertComputed(index, make);
 }
 
 /** An input as its definition sees it. A vector is one row. */

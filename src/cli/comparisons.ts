@@ -59,8 +59,7 @@ async function* csv(comparisons: Comparisons) {
 }
 
 async function* html(comparisons: Comparisons, source: string) {
-  const all: Comparison[] = [];
-  for await (const comparison of comparisons) all.push(comparison);
+  const all = await Array.fromAsync(comparisons);
   for (const piece of htmlReport(source, all)) yield printable(piece.replace(/[\t\r]/g, ' '));
 }
 

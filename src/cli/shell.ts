@@ -86,7 +86,9 @@ function report(error: unknown): number {
 
 export async function runProgram(main: () => Promise<unknown>): Promise<void> {
   // A reader such as `head` may leave early.
-  process.stdout.on('error', (error) => process.exit(error.code === 'EPIPE' ? 0 : report(error)));
+  process.stdout.on('error', (error: NodeJS.ErrnoException) =>
+    process.exit(error.code === 'EPIPE' ? 0 : report(error)),
+  );
   // Notes may have nowhere to go, as when Ctrl-C ends `tee` first. The work goes on, so that it can save.
   process.stderr.on('error', () => {});
   try {

@@ -1,6 +1,5 @@
 // Tables whose rows are objects: JSON Lines, a JSON array, and Parquet.
 
-import { parse } from 'lossless-json';
 import { InputError } from '../errors';
 import { wholeOf } from './content';
 import { Fields, MAX_TEXT_BYTES, parseJson, validate } from './files';
@@ -48,7 +47,7 @@ const withoutNaN = (text: string) =>
 
 /** Keeps each number as it is written. As a double, a long id would lose its last digits. */
 const parseAsWritten = (text: string) =>
-  parse(text, null, { parseNumber: String, onDuplicateKey: ({ newValue }) => newValue });
+  JSON.parse(text, (_, value, context?: { source?: string }) => (typeof value === 'number' ? context?.source : value));
 
 export function jsonLines({ name }: ByteStream, columns: Column[]): BlockReader {
   const read = recordReader(name, columns);

@@ -1,7 +1,6 @@
 // safetensors: a 64-bit header length, a JSON header, then every tensor's little-endian bytes.
 // Tensors are read and written one at a time, so a checkpoint is never in host memory whole.
 
-import { Float16Array } from '@petamoriken/float16';
 import { z } from 'zod';
 import { check } from '../arguments';
 import { InputError } from '../errors';

@@ -1,6 +1,5 @@
 // Tensors in a file, whatever its format.
 
-import { Float16Array } from '@petamoriken/float16';
 import type { Shape } from '../autograd/tensor';
 
 export type Values = Float32Array | Float64Array;

@@ -103,7 +103,7 @@ export class Pipelines {
   /** The name of each binding in `typed` is a setting too: its type. */
   get(kernel: string, settings: Settings | Settings[], typed: Typed, others: Others = {}): Pipeline {
     const parts = Array.isArray(settings) ? settings : [settings];
-    let branch = this.roots.get(kernel) ?? (this.roots.set(kernel, branchOf(kernel)).get(kernel) as Branch);
+    let branch = this.roots.getOrInsertComputed(kernel, branchOf);
     for (const part of parts) for (const name in part) branch = descend(branch, name, part[name]);
     for (const name in typed) branch = descend(branch, name, typed[name]?.dtype);
     branch.pipeline ??= this.compile(kernel, Object.assign({}, ...parts), typed, others);

@@ -108,7 +108,7 @@ export async function search(
     return { prompt, room, outcomes: [], ids: [], probability: 1, constraint: options.constraints[index], path: [] };
   });
   decoder.parameters.prepack();
-  for (let waiting = roots.filter(({ room }) => room > 0); waiting.length; ) {
+  for (let waiting = roots.filter(({ room }) => room > 0); waiting.length;) {
     const [batch] = splitByTokens(waiting, (branch) => lengthOf(branch) + SPARE_SLOTS.least, mostCacheSlots(decoder));
     waiting = [...waiting.slice(batch.length), ...(await explore(decoder, batch, options))];
   }

@@ -18,7 +18,7 @@ async function readRange(path: string, offset: number, length: number): Promise<
   const bytes = Buffer.allocUnsafeSlow(length);
   const file = await open(path);
   try {
-    for (let done = 0; done < length; ) {
+    for (let done = 0; done < length;) {
       const { bytesRead } = await file.read(bytes, done, Math.min(length - done, 2 ** 30), offset + done);
       if (!bytesRead) throw new InputError(`${path} changed while it was being read.`);
       done += bytesRead;

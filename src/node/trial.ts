@@ -29,7 +29,11 @@ async function runTrial(name: string, timeout: number): Promise<Verdict | string
     const ending = `the trial ended with ${signal ?? code}`;
     if (CRASHES.includes(String(signal)) || Number(code) >= FIRST_EXCEPTION_STATUS)
       return { ...UNSOUND, fault: ending };
-    return signal ? ending : (stderr || message).trim().split('\n')[0];
+    return signal
+      ? ending
+      : String(stderr || message)
+          .trim()
+          .split('\n')[0];
   }
 }
 

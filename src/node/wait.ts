@@ -14,7 +14,7 @@ const resting =
       settled = true;
     };
     pending.then(settle, settle);
-    for (const start = performance.now(); ; ) {
+    for (const start = performance.now(); ;) {
       await new Promise(setImmediate);
       if (settled) return pending;
       const rest = Math.min(restAfter(performance.now() - start), LONGEST_REST_MS);

@@ -1,7 +1,7 @@
 // Runs kernels on tensors, so that no op knows the adapter's limits. Each tensor's name is also a setting of the
 // kernel's template: its storage type, or undefined if it is absent.
 //
-// Node 20 takes microseconds to add to an object literal that starts with a spread, so none on a dispatch's path does.
+// V8 is slow to add to an object literal that starts with a spread, so none on a dispatch's path does.
 
 import { bytesOf, formatShape, type Shape, type Tensor } from '../autograd/tensor';
 import { RunError } from '../errors';

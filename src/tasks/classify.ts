@@ -42,7 +42,7 @@ export interface ClassifyRow extends Row {
   label?: string;
 }
 
-interface ClassifyExample extends Example, Tokens {
+export interface ClassifyExample extends Example, Tokens {
   label?: number;
 }
 

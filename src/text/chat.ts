@@ -28,7 +28,7 @@ export function templateOf({ options: { chat_template: stated } }: Defined, file
 }
 
 function patternOf({ content, lstrip, rstrip }: Numbered): string {
-  return `${lstrip ? '\\s*' : ''}${content.replace(/[\\^$.*+?()[\]{}|]/g, '\\$&')}${rstrip ? '\\s*' : ''}`;
+  return `${lstrip ? '\\s*' : ''}${RegExp.escape(content)}${rstrip ? '\\s*' : ''}`;
 }
 
 /** Texts, and between them the special tokens' ids. It ends where the assistant's reply starts. */

@@ -36,7 +36,7 @@ function isEnd(text: string, at: number): boolean {
 
 function endsWithin(line: string): number[] {
   const ends = Array.from(line.matchAll(MISSED_ENDS), ({ index }) => index);
-  for (let start = 0; start < line.length; ) {
+  for (let start = 0; start < line.length;) {
     const window = line.slice(start, start + WINDOW);
     const sentences = split(window.replace(PAIRED, ' ')).filter(({ type }) => type === 'Sentence');
     // Closing marks stay with their sentence.

@@ -37,7 +37,7 @@ const withPlainSigma: Normalize = (text) => text.replaceAll('Σ', 'σ');
  * each ended by a zero. The library takes NFKC for it.
  */
 function precompiled(charsmap: string): Normalize {
-  const bytes = Uint8Array.from(atob(charsmap), (character) => character.charCodeAt(0));
+  const bytes = Uint8Array.fromBase64(charsmap);
   const trieBytes = new DataView(bytes.buffer).getUint32(0, true);
   const [units, replacements] = [new Uint32Array(bytes.buffer, 4, trieBytes / 4), bytes.subarray(4 + trieBytes)];
   const children = (node: number) => node ^ ((units[node] >>> 10) << ((units[node] & 0x200) >>> 6));

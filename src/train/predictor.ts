@@ -165,9 +165,7 @@ export class Predictor<
   }
 
   async predict(rows: Iterable<R>, options?: PredictOptions): Promise<Prediction[]> {
-    const batches: Prediction[][] = [];
-    for await (const batch of this.stream(rows, options)) batches.push(batch);
-    return batches.flat();
+    return (await Array.fromAsync(this.stream(rows, options))).flat();
   }
 
   async evaluate(rows: R[], options?: PredictOptions): Promise<Scores> {

@@ -89,7 +89,7 @@ async function sharesAfter(sequences, allowed) {
 /** Every output of `following` with up to `most` tokens and its probability, by its ids. One that has ended has END. */
 async function everyOutput(prompt, most) {
   const all = new Map();
-  for (let level = [{ ids: [], probability: 1 }]; level[0].ids.length < most; ) {
+  for (let level = [{ ids: [], probability: 1 }]; level[0].ids.length < most;) {
     const sequences = level.map(({ ids }) => [...prompt, ...ids]);
     const allowed = sequences.map((ids) => following(ids.at(-1)).allowed);
     const shares = await sharesAfter(sequences, allowed);

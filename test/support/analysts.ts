@@ -2,11 +2,7 @@
 
 import { extracted } from '../../src/tasks/gcre/format';
 
-export async function all(items) {
-  const list = [];
-  for await (const item of items) list.push(item);
-  return list;
-}
+export const all = (items) => Array.fromAsync(items);
 
 export const RULES = {
   gcre: {

@@ -2,7 +2,6 @@
 
 import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { Float16Array } from '@petamoriken/float16';
 import { memoryStore, readTensors, tinyPath } from './suite';
 
 const ENCODERS = {

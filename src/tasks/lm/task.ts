@@ -25,9 +25,9 @@ const LmSettings = TrainSettings.extend({
 export type LmSettings = z.output<typeof LmSettings>;
 
 /** A sequence of a row that was cut for training. */
-type Cut = LmRow & { window?: Labelled; truncated?: boolean };
+export type Cut = LmRow & { window?: Labelled; truncated?: boolean };
 
-interface LmExample extends Example {
+export interface LmExample extends Example {
   windows: Labelled[];
   /** For a row that is to be completed. */
   prompt?: Prompt;
