@@ -16,6 +16,8 @@ const [cli, results] = ['../dist/cli.js', 'results/papers'].map((path) =>
 
 /** A row is queued only once its recipe has been chosen on validation, since `reproduce` scores the test split. */
 const QUEUE = [
+  ['cort-2', 'Rule,Feature CRF,RNN-Capsule'],
+  ['gcre-2', 'Feature CRF'],
   ...['1', '2', '3'].map((seeds) => ['cort-2', 'cort-verbalizer/compsent-19', seeds]),
   ...['without-module', 'without-mirror', 'without-cls', 'without-mask'].map((row) => ['cort-6', row]),
   ...['multi-stage', 'fine-tuning-swap', 'prompt-swap'].map((row) => ['cort-2', `${row}/camera`]),

@@ -51,19 +51,18 @@ async function ratesOf(device: Device, precision: Precision): Promise<Rates> {
 
 async function announceTime(device: Device, jobs: Job[], precision: Precision): Promise<void> {
   const rates = await ratesOf(device, precision);
-  const seconds: number[] = [];
-  for (const { run } of jobs) seconds.push(await run.estimate(device, rates));
-  note(`About ${formatDuration(sum(seconds))} of training:`);
-  for (const [i, { run }] of jobs.entries())
-    note(`  ${run.plan.name}: ${seconds[i] ? formatDuration(seconds[i]) : 'trained'}`);
+  const seconds = await Array.fromAsync(jobs, ({ run }) => run.estimate(device, rates));
+  note(`About ${formatDuration(sum(seconds.map((some = 0) => some)))} of training:`);
+  const describe = (some?: number) =>
+    some === undefined ? 'a few minutes at most' : some ? formatDuration(some) : 'trained';
+  for (const [i, { run }] of jobs.entries()) note(`  ${run.name}: ${describe(seconds[i])}`);
 }
 
 async function work(device: Device, jobs: Job[], selectBy: string, signal: AbortSignal): Promise<void> {
   for (const [i, { run, tests }] of jobs.entries()) {
-    note(`Run ${i + 1} of ${jobs.length}: ${run.plan.name}`);
+    note(`Run ${i + 1} of ${jobs.length}: ${run.name}`);
     const display = new ProgressDisplay(selectBy);
-    await run.train(device, { signal, onProgress: display.show }).finally(() => display.close());
-    for (const test of tests) await run.predict(device, test, signal);
+    await run.complete(device, tests, { signal, onProgress: display.show }).finally(() => display.close());
   }
 }
 

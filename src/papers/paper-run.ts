@@ -39,14 +39,39 @@ function fileFor({ data, whole, reversed, decoding }: Test): string {
   return `${parts.filter(Boolean).join('-')}.jsonl`;
 }
 
-export class PaperRun {
+export async function readPredictions(store: Store, test: Test): Promise<object[] | undefined> {
+  const source = await store.open(fileFor(test));
+  const lines = source && (await readText(source)).trimEnd().split('\n');
+  return lines?.map((line) => parseJson(line, Fields, `${source?.name}`));
+}
+
+export const writePredictions = (store: Store, test: Test, predictions: object[]): Promise<void> =>
+  store.write(fileFor(test), predictions.map((prediction) => `${JSON.stringify(prediction)}\n`).join(''));
+
+/** What a table needs of the run behind a row. */
+export interface Run {
+  /** Its folder. */
+  name: string;
+  /** False if a script has to make it. */
+  runsHere: boolean;
+  /** The seconds of training that are left, if that is known. */
+  estimate(device: Device, rates: Rates): Promise<number | undefined>;
+  predictions(test: Test): Promise<object[] | undefined>;
+  /** Trains as far as is needed, and writes the predictions for these tests. */
+  complete(device: Device, tests: Test[], hooks: Hooks): Promise<void>;
+}
+
+export class PaperRun implements Run {
+  readonly name: string;
+  readonly runsHere = true;
   private readonly store: Store;
   private readonly task: Task;
 
   constructor(
-    readonly plan: PlannedRun,
+    private readonly plan: PlannedRun,
     private readonly host: Host,
   ) {
+    this.name = plan.name;
     this.store = host.store(plan.name);
     this.task = TASKS[plan.task];
   }
@@ -66,7 +91,6 @@ export class PaperRun {
     );
   }
 
-  /** The seconds of training that are left. */
   async estimate(device: Device, rates: Rates): Promise<number> {
     if (await this.finished()) return 0;
     const { checkpoint, data } = await this.material();
@@ -77,8 +101,13 @@ export class PaperRun {
     return seconds * Math.max(0, 1 - done / steps);
   }
 
+  async complete(device: Device, tests: Test[], hooks: Hooks): Promise<void> {
+    await this.train(device, hooks);
+    for (const test of tests) await this.predict(device, test, hooks.signal);
+  }
+
   /** Starts the run, continues it, or does nothing. */
-  async train(device: Device, hooks: Hooks): Promise<void> {
+  private async train(device: Device, hooks: Hooks): Promise<void> {
     if (await this.finished()) return;
     const { inputs, settings } = this.plan;
     const { kernels } = device;
@@ -92,24 +121,16 @@ export class PaperRun {
   }
 
   async predictions(test: Test): Promise<object[] | undefined> {
-    const source = (await this.finished()) ? await this.store.open(fileFor(test)) : undefined;
-    return (
-      source &&
-      (await readText(source))
-        .trimEnd()
-        .split('\n')
-        .map((line) => parseJson(line, Fields, source.name))
-    );
+    return (await this.finished()) ? readPredictions(this.store, test) : undefined;
   }
 
-  async predict(device: Device, test: Test, signal?: AbortSignal): Promise<void> {
+  private async predict(device: Device, test: Test, signal?: AbortSignal): Promise<void> {
     if (await this.predictions(test)) return;
     const rows = await testRows(this.task, this.plan.inputs.data, test, this.host);
     const { precision, maxTokens } = this.plan.settings;
     const predictor = await this.host.load(this.store, device, { decoding: test.decoding, precision, maxTokens });
     try {
-      const lines = (await predictor.predict(rows, { signal })).map((prediction) => `${JSON.stringify(prediction)}\n`);
-      await this.store.write(fileFor(test), lines.join(''));
+      await writePredictions(this.store, test, await predictor.predict(rows, { signal }));
     } finally {
       predictor.dispose();
       device.pool.trim();

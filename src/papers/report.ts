@@ -9,7 +9,7 @@ import type { Table, TableRow } from './tables';
 
 export interface Line {
   id: string;
-  status: 'run' | 'quoted' | 'not yet run';
+  status: 'run' | 'not yet run';
   /** The runs that were scored, one for each seed. */
   runs: string[];
   paper: Record<string, number>;
@@ -71,7 +71,7 @@ export function lineOf(
   const { metrics, headline } = table;
   const paper = named(metrics, (_, i) => row.paper[i]);
   const line = { id: row.id, runs: answers.map(({ run }) => run).filter(Boolean), paper };
-  if (!answers.length) return { ...line, status: row.experiment ? 'not yet run' : 'quoted' };
+  if (!answers.length) return { ...line, status: 'not yet run' };
 
   const [least, most] = row.test.relations ?? [0, Number.POSITIVE_INFINITY];
   const count = (i: number) => (rows[i] as { relations?: unknown[] }).relations?.length ?? 0;

@@ -9,8 +9,9 @@ import { type CortRow, OPINIONS } from '../tasks/cort/rows';
 import { hasMaskedLm } from '../tasks/cort/settings';
 import { TASKS } from '../tasks/run';
 import type { Given } from '../train/settings';
+import { BaselineRun, encoderOf } from './baseline-run';
 import type { Host } from './host';
-import { PaperRun, splitRows, testRows } from './paper-run';
+import { PaperRun, type Run, splitRows, testRows } from './paper-run';
 import { chooseRows, type Line, lineOf } from './report';
 import { describeChanges, knownModel, MODELS, planRun } from './runs';
 import type { Table, TableRow, Test } from './tables';
@@ -24,7 +25,7 @@ export interface Request {
 }
 
 export interface Job {
-  run: PaperRun;
+  run: Run;
   /** Those that it has no predictions for yet. */
   tests: Test[];
 }
@@ -51,7 +52,9 @@ async function adapt(table: Table, { rows: names, model: models = [], data }: Re
   for (const model of models) swaps.set(await kindOf(model, host), model);
   const used = new Set<Kind>();
   const rows: TableRow[] = [];
-  for (const { experiment, majority, test, ...row } of chosen) {
+  for (const { experiment, classical, majority, test, ...row } of chosen) {
+    const words = classical && encoderOf(table.task, classical);
+    if (words) used.add('encoder');
     const kind = experiment && (await kindOf(experiment.model, host));
     if (kind) used.add(kind);
     const encoder = experiment?.method === 'cort-verbalizer' && swaps.get('encoder');
@@ -59,6 +62,11 @@ async function adapt(table: Table, { rows: names, model: models = [], data }: Re
     rows.push({
       ...row,
       experiment: kind && { ...experiment, model: swaps.get(kind) ?? experiment.model, data: data ?? experiment.data },
+      classical: classical && {
+        ...classical,
+        data: data ?? classical.data,
+        model: words && (swaps.get('encoder') ?? words),
+      },
       majority: majority && (data ?? majority),
       test: { ...test, data: test.data && (data ?? test.data) },
     });
@@ -78,14 +86,17 @@ export class Reproduction {
   static async plan(table: Table, request: Request, given: Given, host: Host): Promise<Reproduction> {
     const { rows, caveats } = await adapt(table, request, host);
     if (describeChanges(given)) caveats.push(`Ours have ${describeChanges(given)}.`);
-    const runsOf = ({ experiment }: TableRow) =>
-      experiment ? range(request.seeds).map((seed) => new PaperRun(planRun(experiment, seed, given), host)) : [];
+    const runsOf = ({ experiment, classical }: TableRow) =>
+      range(request.seeds).flatMap((seed): Run[] => {
+        if (classical) return [new BaselineRun(table.task, classical, seed, given, host)];
+        return experiment ? [new PaperRun(planRun(experiment, seed, given), host)] : [];
+      });
     return new Reproduction(table, new Map(rows.map((row) => [row, runsOf(row)])), caveats, host);
   }
 
   private constructor(
     private readonly table: Table,
-    private readonly runs: Map<TableRow, PaperRun[]>,
+    private readonly runs: Map<TableRow, Run[]>,
     /** How our runs differ from the paper's. */
     readonly caveats: string[],
     private readonly host: Host,
@@ -95,9 +106,9 @@ export class Reproduction {
   async jobs(inShard: (position: number) => boolean): Promise<Job[]> {
     const jobs = new Map<string, Job>();
     for (const [{ test }, runs] of this.runs) {
-      for (const run of runs) {
-        const job = jobs.get(run.plan.name) ?? { run, tests: [] };
-        jobs.set(run.plan.name, job);
+      for (const run of runs.filter(({ runsHere }) => runsHere)) {
+        const job = jobs.get(run.name) ?? { run, tests: [] };
+        jobs.set(run.name, job);
         if (!(await run.predictions(test))) job.tests.push(test);
       }
     }
@@ -112,9 +123,9 @@ export class Reproduction {
       const answers = [];
       for (const run of runs) {
         const predictions = await run.predictions(row.test);
-        if (predictions) answers.push({ run: run.plan.name, predictions });
+        if (predictions) answers.push({ run: run.name, predictions });
       }
-      const data = answers.length ? row.experiment?.data : row.majority;
+      const data = answers.length ? (row.experiment ?? row.classical)?.data : row.majority;
       const tested = data ? await testRows(task, data, row.test, host) : [];
       if (row.majority) {
         const trained: CortRow[] = await splitRows(task, row.majority, 'train', host);

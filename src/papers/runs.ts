@@ -76,9 +76,13 @@ export const knownModel = (model: string): [short: string, id: string] | undefin
     [id, id.split('/')[1]].some((name) => name.toLowerCase() === model.toLowerCase()),
   );
 
+/** What a run's name calls the model, and its id. */
+export const modelNamed = (model: string): [short: string, id: string] =>
+  knownModel(model) ?? [slug(model.match(/[^/\\]+/g)?.at(-1) ?? model), model];
+
 export function planRun({ method, model, data, variant }: Experiment, seed: number, given: Given): PlannedRun {
   const { task, settings } = METHODS[method];
-  const [short, id] = knownModel(model) ?? [slug(model.match(/[^/\\]+/g)?.at(-1) ?? model), model];
+  const [short, id] = modelNamed(model);
   const name = [method, variant?.name, short, data, seed && `seed-${seed}`].filter(Boolean).join('-');
   const recipes = method === 'cort-verbalizer' ? [] : RECIPES;
   const recipe = recipes.find((one) => one.task === task && one.model === id && (one.data ?? data) === data);

@@ -15,13 +15,21 @@ export interface Test {
   relations?: [least: number, most: number];
 }
 
+/** A baseline with no transformer, by the paper's name for it. `model` is the encoder whose token embeddings it reads. */
+export interface Classical {
+  name: string;
+  data: string;
+  model?: string;
+}
+
 export interface TableRow {
   /** `--rows` names rows by the parts of this, which `/` separates. */
   id: string;
   /** In the order of the table's `metrics`. */
   paper: number[];
-  /** A row with neither of these is only quoted. */
+  /** A row has one of these three. */
   experiment?: Experiment;
+  classical?: Classical;
   /** The data set whose most frequent training label is the answer. */
   majority?: string;
   test: Test;
@@ -37,7 +45,7 @@ export interface Table {
   rows: TableRow[];
 }
 
-/** A method, or the name of one that is only quoted, and its published figures. */
+/** A method, or the name of a classical baseline, and its published figures. */
 type Line = [name: string, ...paper: number[]];
 
 const CORT = {
@@ -60,7 +68,7 @@ const USUAL_MODELS: Partial<Record<Method, string>> = {
   plain: MODELS.gpt2,
 };
 
-/** Lines that share a data set and a test. A name with a capital is only quoted. `group` ends each row's id. */
+/** Lines that share a data set and a test. A name with a capital is a classical baseline's. `group` ends each row's id. */
 function rows(
   group: string,
   { test = {}, ...shared }: Partial<Experiment> & { test?: Test },
@@ -70,7 +78,7 @@ function rows(
     const { data = 'camera' } = shared;
     const idOf = (head: string) => [head, group].filter(Boolean).join('/');
     const row = { id: idOf(name), paper, test };
-    if (/[A-Z]/.test(name)) return [row];
+    if (/[A-Z]/.test(name)) return [{ ...row, classical: { name, data } }];
     if (name === 'majority') return [{ ...row, majority: data }];
     const method = name as Method;
     const experiment = { method, model: USUAL_MODELS[method] ?? MODELS.roberta, data, ...shared };

@@ -20,11 +20,11 @@ const small = (table, folder = out, steps = 2) => [
 ];
 
 for (const [name, table] of Object.entries(TABLES)) {
-  test(`${name}: every row that is not quoted trains and is scored`, async () => {
+  test(`${name}: every row but scikit-learn's trains and is scored`, async () => {
     const { rows, caveats } = await json(...small(name));
     assert.equal(
       rows.map(({ id, status }) => [id, status]),
-      table.rows.map(({ id }) => [id, /[A-Z]/.test(id) ? 'quoted' : 'run']),
+      table.rows.map(({ id }) => [id, /^(?!Rule|Feature|RNN).*[A-Z]/.test(id) ? 'not yet run' : 'run']),
     );
     for (const { ours, paper, difference, interval } of rows.filter(({ status }) => status === 'run'))
       assert.ok(difference === ours[table.headline] - paper[table.headline] && interval[0] <= interval[1]);
@@ -33,10 +33,10 @@ for (const [name, table] of Object.entries(TABLES)) {
 }
 
 test('tables share their runs, and a finished table needs no GPU', async () => {
-  // Eleven methods for CORT; four for GCRE, again with joined sentences; six other prompts.
-  assert.is(readdirSync(out).length, 11 + 4 + 4 + 6);
+  // Eleven methods for CORT; four for GCRE, again with joined sentences; six other prompts; four classical baselines.
+  assert.is(readdirSync(out).length, 11 + 4 + 4 + 6 + 4);
   const { stdout, stderr } = await versus(small('cort-3'));
-  assert.equal([stderr, /\| RNN-Capsule \| quoted \| 0\.284 \|/.test(stdout)], ['', true]);
+  assert.equal([stderr, /\| RNN-Capsule \| run \| 0\.284 \|/.test(stdout)], ['', true]);
   const [original, reversed] = ['', '-reversed'].map((name) =>
     jsonLines(readFileSync(join(out, 'cort-bert-sample', `predictions${name}.jsonl`), 'utf8')),
   );
