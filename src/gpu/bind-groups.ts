@@ -14,6 +14,12 @@ export type Resource = { buffer: Allocation; offset: number; size: number } | Ot
 
 const MOST_KEPT = 8192;
 
+/**
+ * WebGPU frees a bind group only when its object is collected, and lavapipe maps memory for each. Linux allows a process 65,530
+ * mappings, which garbage can reach long before the heap is full. A host that can ask for a collection says how here.
+ */
+export const garbage = { collect(): void {} };
+
 export class BindGroups {
   /** By a hash of the key. A collision only makes a group again. */
   private readonly kept = new Map<number, { key: number[]; group: GPUBindGroup }>();
@@ -46,7 +52,10 @@ export class BindGroups {
       resource,
     }));
     const group = this.gpu.createBindGroup({ label: pipeline.handle.label, layout: pipeline.layout, entries });
-    if (this.kept.size === MOST_KEPT) this.kept.clear();
+    if (this.kept.size === MOST_KEPT) {
+      this.kept.clear();
+      garbage.collect();
+    }
     this.kept.set(hash, { key, group });
     return group;
   }

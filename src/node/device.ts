@@ -1,11 +1,13 @@
 import { BOOLEAN, checkOptions, FUNCTION, TEXT } from '../arguments';
 import { isCpu } from '../gpu/adapter';
+import { garbage } from '../gpu/bind-groups';
 import { matrixVariant } from '../gpu/choice';
 import { Device } from '../gpu/device';
 import { emulatedNamed } from '../gpu/emulate/emulate';
 import { bringForward, findAdapters, pickAdapter } from './adapters';
 import { requestAdapter, togglesFor } from './dawn';
 import { tuningOf } from './findings';
+import { collectGarbage } from './garbage';
 import type { Note } from './note';
 import { saveSource } from './sources';
 import { tryTensorCores } from './trial';
@@ -33,6 +35,7 @@ export async function openDevice(options: DeviceOptions = {}): Promise<Device> {
     tuned: BOOLEAN,
     onNote: FUNCTION,
   });
+  garbage.collect = collectGarbage;
   const { device = process.env.VERSUS_DEVICE, emulate: gpu = process.env.VERSUS_EMULATE } = options;
   const { experimental = false, tuned = true, onNote = () => {} } = options;
   const emulate = gpu ? emulatedNamed(gpu) : undefined;

@@ -11,6 +11,7 @@ import { profile } from '../../src/gpu/profiler';
 import { expand } from '../../src/gpu/template';
 import { openDevice } from '../../src/node/device';
 import { range } from '../../src/numbers';
+import { combineInto } from '../../src/ops/combine';
 import { add, scale } from '../../src/ops/core/elementwise';
 import { launch } from '../../src/ops/custom';
 import { gemm } from '../../src/ops/matmul/gemm';
@@ -181,6 +182,17 @@ test('a variable that is declared in a loop starts at zero each time round', () 
     const y = tensor(device, [0, 0]);
     launch(device, kernel, 1, { tensors: { y } });
     assert.equal(Array.from(await y.read()), [1, 2]);
+  }));
+
+test('100,000 different bindings, more than Linux has mappings for, leave the device working', () =>
+  withDevice(async (device) => {
+    const [x, y] = [tensor(device, new Float32Array(2 ** 16).fill(1)), tensor(device, new Float32Array(2 ** 16))];
+    const step = device.alignment / 4;
+    for (let from = 0; from < 100; from++) {
+      for (let to = 0; to < 1000; to++) combineInto(y.view([1], to * step), x.view([1], from * step), {}, true);
+      await device.synchronize();
+    }
+    assert.is((await y.read())[999 * step], 100);
   }));
 
 test.run();

@@ -16,6 +16,7 @@ import { embedding } from '../../ops/embedding';
 import { type CortRow, OPINIONS } from '../../tasks/cort/rows';
 import { Tokenizer } from '../../text/tokenizer';
 import { keepAround } from '../../text/truncate';
+import { share } from '../../train/metrics';
 import type { Example } from '../../train/task';
 import { MODELS } from '../runs';
 import type { Baseline, Learner } from './fit';
@@ -31,8 +32,8 @@ type Read = Example & { ids: number[]; label: number };
 
 export const capsule: Baseline = {
   model: MODELS.bert,
-  recipe: { epochs: 8, batchSize: 32, lr: 3e-3 },
-  async build(parameters, _, random, given): Promise<Learner<Read>> {
+  recipe: { epochs: 10, batchSize: 32, lr: 2e-3 },
+  async build(parameters, rows, random, given): Promise<Learner<Read>> {
     const { device } = parameters;
     const checkpoint = given as Checkpoint;
     const { architecture, tokenizerFolder, config } = checkpoint;
@@ -48,6 +49,9 @@ export const capsule: Baseline = {
     const bias = parameters.add('probability.bias', [OPINIONS.length], 'bias');
     parameters.initialize(random, parameters.slots.slice(1));
     table.write((await finder(checkpoint)(tied[1] ?? '')?.read()) ?? []);
+
+    // Unless a capsule is pulled up as much as down, it settles on the commoner answer before the encoder has learned anything.
+    const shares = OPINIONS.map((opinion) => share(rows, (row: CortRow) => row.label === opinion));
 
     /** The rows of `x` are a step at a time, as are the result's. */
     function recur(x: Tensor, steps: number, batch: number): Tensor {
@@ -104,12 +108,10 @@ export const capsule: Baseline = {
       loss(examples, draws) {
         const { probabilities, agreements } = capsules(examples, draws);
         // The true opinion's capsule must outweigh the others together, by 1.
-        const signs = tensor(
-          device,
-          examples.flatMap(({ label }) => OPINIONS.map((_, i) => (i === label ? -1 : 1))),
-          probabilities.shape,
+        const signs = examples.flatMap(({ label }) =>
+          shares.map((own, i) => (i === label ? -0.5 / own : 0.5 / (1 - own))),
         );
-        const hinge = (values: Tensor) => mean(relu(add(sum(mul(values, signs), -1), 1)));
+        const hinge = (values: Tensor) => mean(relu(add(sum(mul(values, tensor(device, signs, values.shape)), -1), 1)));
         return add(hinge(probabilities), hinge(agreements));
       },
       predict: async (examples) =>

@@ -123,7 +123,7 @@ export const opinionCrf = featureCrf<CortRow>(
       return { label: OPINIONS[votes.indexOf(Math.max(...votes))] };
     },
   },
-  { epochs: 15, batchSize: 32, lr: 0.03 },
+  { epochs: 25, batchSize: 32, lr: 0.15 },
 );
 
 export const relationCrf = featureCrf<GcreRow>(
@@ -132,5 +132,5 @@ export const relationCrf = featureCrf<GcreRow>(
     gold: ({ sentence, relations = [] }, words) => tagWords(sentence, words, relations),
     answer: ({ sentence }, words, tags) => ({ relations: pairTags(sentence, words, tags) }),
   },
-  { epochs: 15, batchSize: 32, lr: 0.1 },
+  { epochs: 10, batchSize: 32, lr: 0.03 },
 );
