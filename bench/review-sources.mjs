@@ -99,11 +99,11 @@ export async function reviewSources() {
     await named('camera', 'valid'),
     await named('camera', 'test'),
   ];
-  const held = new Set(later.flat().map(({ sentence }) => sentenceKey(sentence)));
+  const held = new Set(later.flat().map(({ sentence }) => sentenceKey(asTyped(sentence))));
   // A sentence comes from the first source that has it.
   const unseen = (rows) => {
-    const kept = rows.filter(({ sentence }) => !held.has(sentenceKey(sentence)));
-    for (const { sentence } of kept) held.add(sentenceKey(sentence));
+    const kept = rows.filter(({ sentence }) => !held.has(sentenceKey(asTyped(sentence))));
+    for (const { sentence } of kept) held.add(sentenceKey(asTyped(sentence)));
     return kept;
   };
   return {

@@ -16,6 +16,7 @@ from transformers import AutoModel, AutoModelForMaskedLM, AutoTokenizer
 
 OPINIONS = ["better", "worse", "same"]
 OPPOSITE = [1, 0, 2]
+COLUMNS = {"text": "sentence", "object_a": "target1", "object_b": "target2"}
 
 
 def record_of(run):
@@ -82,7 +83,7 @@ class Cort(torch.nn.Module):
         return torch.cat([cls, self.transform(mask)], 1) @ self.weight.T + self.bias
 
     @torch.no_grad()
-    def predict(self, sentence, target1="", target2="", aspect="", **_):
+    def predict(self, sentence, target1, target2, aspect="", **_):
         """The more confident of the two channels decides."""
         targets, answers = [target1 or "others", target2 or "others"], []
         for order in (targets, targets[::-1]):
@@ -99,4 +100,5 @@ if __name__ == "__main__":
     cort = Cort(sys.argv[1])
     with open(sys.argv[2], newline="", encoding="utf-8-sig") as file:
         for row in csv.DictReader(file):
-            print(json.dumps(cort.predict(**{name.strip().lower(): cell.strip() for name, cell in row.items()})))
+            cells = {name.strip().lower(): "" if cell == "nan" else cell.strip() for name, cell in row.items()}
+            print(json.dumps(cort.predict(**{COLUMNS.get(name, name): cell for name, cell in cells.items()})))

@@ -50,6 +50,8 @@ export interface Analysts {
   /** A classifier with the label `comparison`, which spares the extractor most sentences. */
   filter?: Predicts<ClassifyRow, ClassifyPrediction>;
   calibration?: Calibration;
+  /** The least score of an answer. */
+  threshold?: number;
 }
 
 export interface Tally {
@@ -149,7 +151,7 @@ export const textsOf = ({ targets }: Pick<Comparison, 'targets'>): Pair => [
 ];
 
 async function* compare(analysts: Analysts, documents: Documents, options: AnalyzeOptions): AsyncGenerator<Comparison> {
-  const { gcre, cort, filter, calibration } = analysts;
+  const { gcre, cort, filter, calibration, threshold: least = 0 } = analysts;
   const { all, signal, onProgress, onIncomplete } = options;
   const name = namer(options.names);
   const tally = { documents: 0, sentences: 0, comparisons: 0, incomplete: 0 };
@@ -164,7 +166,6 @@ async function* compare(analysts: Analysts, documents: Documents, options: Analy
     const scoreWith = (place: Place, { elements, score: targets }: Found, opinion: number) =>
       // The calibration is for answers with both sides.
       scoreOf({ filter: place.compares, targets, opinion }, elements[1] ? calibration : undefined);
-    const least = calibration?.threshold ?? 0;
     const found = extractions
       .flatMap(({ place, relations }) => relations.map((relation) => ({ place, relation })))
       .filter(({ place, relation }) => isOwn(place, relation) && (all || relation.elements[1]))
@@ -183,7 +184,15 @@ async function* compare(analysts: Analysts, documents: Documents, options: Analy
       const [{ id, product }, { aspect, ...spans }] = [place.document, spansOf(place, relation)];
       const [names, opinion] = [name(textsOf(spans), product), opinions[i].label as Opinion];
       tally.comparisons++;
-      yield { document: id, ...(product && { product }), ...spans, names, aspect, opinion, score };
+      yield {
+        document: id,
+        ...(product && { product: name([null, null], product)[0] as string }),
+        ...spans,
+        names,
+        aspect,
+        opinion,
+        score,
+      };
     }
 
     const incomplete = extractions.filter((extraction) => extraction.incomplete);

@@ -45,10 +45,10 @@ export async function extract<Place extends Located>(
     const { relations, truncated, unfinished } = predictions[i];
     const [offset] = place.clause;
     const moved = (span: TextSpan | null): TextSpan | null => span && [offset + span[0], offset + span[1]];
-    const found = relations.map(({ spans: { targets, aspect }, score = 1 }) => {
+    const found = relations.map(({ spans: { targets, aspect }, score }) => {
       // GCRE-GPT writes a lone target first, even if that is the thing compared against.
-      const isAgainst = targets[0] && !targets[1] && followsCue(textOf(place), targets[0]);
-      return { elements: [...(isAgainst ? targets.toReversed() : targets), aspect].map(moved), score };
+      const isAgainst = score === undefined && targets[0] && !targets[1] && followsCue(textOf(place), targets[0]);
+      return { elements: [...(isAgainst ? targets.toReversed() : targets), aspect].map(moved), score: score ?? 1 };
     });
     return { place, relations: found, incomplete: truncated || unfinished };
   });

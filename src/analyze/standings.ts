@@ -42,24 +42,27 @@ function standingsBy(
   });
 }
 
-/** Each comparison counts once: for its review's product if that is in it, and otherwise for its more mentioned side. */
+/**
+ * The products have standings and so, of two other names that are compared, does the more mentioned. A standing has every
+ * comparison that its name is in.
+ */
 export function standingsOf(comparisons: Comparison[]): Standing[] {
   const keys = comparisons.map((comparison) => [0, 1].map((side) => nameKey(nameOf(comparison, side))));
   const mentions = new Map(groupBy(keys.flat(), String).map((group) => [group[0], group.length]));
+  mentions.set(nameKey(UNNAMED[1]), 0);
   const products = new Set([UNNAMED[0], ...comparisons.flatMap(({ product }) => product ?? [])].map(nameKey));
-  const results = comparisons.map((comparison, i): Result => {
-    const [first, second] = keys[i].map((key) => [
-      Number(key === nameKey(comparison.product ?? UNNAMED[0])),
-      Number(products.has(key)),
-      key === nameKey(UNNAMED[1]) ? 0 : (mentions.get(key) ?? 0),
-      // Of equals, the same one must lead whichever is written first.
-      Number(key === keys[i].toSorted()[0]),
-    ]);
-    const side = Number((second.map((rank, at) => rank - first[at]).find(Boolean) ?? 0) > 0);
-    const outcome =
-      comparison.opinion === 'same' ? 'tie' : (comparison.opinion === 'better') === !side ? 'win' : 'loss';
-    return { comparison, side, outcome };
-  });
+  const leaders = keys
+    .filter((pair) => !pair.some((key) => products.has(key)))
+    .map((pair) => pair.toSorted().toSorted((a, b) => Number(mentions.get(b)) - Number(mentions.get(a)))[0]);
+  const standing = products.union(new Set(leaders));
+  const results = comparisons.flatMap((comparison, i) =>
+    [0, 1]
+      .filter((side) => standing.has(keys[i][side]) && keys[i].indexOf(keys[i][side]) === side)
+      .map((side): Result => {
+        const wins = (comparison.opinion === 'better') === !side;
+        return { comparison, side, outcome: comparison.opinion === 'same' ? 'tie' : wins ? 'win' : 'loss' };
+      }),
+  );
   const aspectOf = ({ comparison: { aspect } }: Result) =>
     aspect ? plainOf(aspect.text).text.toLowerCase() : 'overall';
   const aspects = (some: Result[]) => standingsBy(some, aspectOf, () => []);

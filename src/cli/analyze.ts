@@ -1,4 +1,4 @@
-import { basename, extname } from 'node:path';
+import { basename, extname, join } from 'node:path';
 import { setFlagsFromString } from 'node:v8';
 import { Command, Option } from 'commander';
 import { version } from '../../package.json';
@@ -17,10 +17,11 @@ import { InputError } from '../errors';
 import { readText } from '../formats/files';
 import { peek } from '../formats/pages';
 import { openAnalysts } from '../node/analysts';
-import { openFile, streamFile, writeAtomically } from '../node/disk';
+import { findFile, openFile, streamFile, writeAtomically } from '../node/disk';
 import { Journal } from '../node/journal';
 import { counted } from '../numbers';
 import { GcreSettings } from '../tasks/gcre/settings';
+import { MANIFEST } from '../train/record';
 import { checkGiven } from '../train/settings';
 import { FORMATS } from './comparisons';
 import {
@@ -95,16 +96,29 @@ async function* journalled(
     yield* comparisons.map((comparison) => ({ ...comparison, names: name(textsOf(comparison), comparison.product) }));
 }
 
+const ENDINGS: Record<string, Options['format']> = {
+  '': 'table',
+  '.txt': 'table',
+  '.jsonl': 'jsonl',
+  '.ndjson': 'jsonl',
+  '.csv': 'csv',
+  '.html': 'html',
+  '.htm': 'html',
+};
+
 function formatOf({ format, out = '' }: Options): keyof typeof FORMATS {
-  const ending = extname(out).slice(1).toLowerCase();
-  return (
-    format ??
-    (Object.hasOwn(FORMATS, ending)
-      ? (ending as keyof typeof FORMATS)
-      : /^(json|ndjson)$/.test(ending)
-        ? 'jsonl'
-        : 'table')
-  );
+  const chosen = format ?? ENDINGS[extname(out).toLowerCase()];
+  if (!chosen)
+    throw new InputError(
+      `The name ${out} does not say the format. End it in .jsonl, .csv, .html or .txt, or give --format.`,
+    );
+  return chosen;
+}
+
+/** What a run was trained with, by which to tell it from a later one in the same folder. */
+async function recordOf(run?: string): Promise<string | undefined> {
+  const source = run ? await findFile(join(run, MANIFEST)) : undefined;
+  return source ? readText(source) : run;
 }
 
 async function run(file: string | undefined, options: Options): Promise<void> {
@@ -115,7 +129,12 @@ async function run(file: string | undefined, options: Options): Promise<void> {
   setFlagsFromString('--heap-growing-percent=25');
   const { precision, maxTokens, threshold, product, all, out, cort, gcre } = options;
   const given = checkGiven(GcreSettings, { precision, maxTokens, threshold });
-  const names = options.names ? parseNames(await readText(await openFile(options.names))) : undefined;
+  const names = options.names ? parseNames(options.names, await readText(await openFile(options.names))) : undefined;
+  if (names)
+    note(
+      `${options.names} has ${counted(names.length, 'name')}, and ${counted(names.flat().length - names.length, 'other spelling')}.`,
+    );
+  const format = formatOf(options);
   // A wrong column shows in the first document, before any model is downloaded.
   const [, documents] = await peek(documentsOf(file, options));
   const journal = out ? new Journal(out) : undefined;
@@ -136,13 +155,20 @@ async function run(file: string | undefined, options: Options): Promise<void> {
     const runs = await openAnalysts({ cort, gcre }, note);
     await withDevice(options, async (device) => {
       const analysts = await runs.load(device, given);
-      const job = { version, threshold: given.threshold, product, all, cort, gcre };
+      const job = {
+        version,
+        threshold: given.threshold,
+        product,
+        names,
+        all,
+        runs: [await recordOf(cort), await recordOf(gcre)],
+      };
       const comparisons = journal
         ? journalled(journal, analysts, documents, asked, job)
         : analyze(analysts, documents, asked);
       // Nothing is written until the journal is whole.
       const [, ready] = journal ? await peek(comparisons) : [undefined, comparisons];
-      const lines = FORMATS[formatOf(options)](ready, file && file !== '-' ? basename(file) : 'the given text');
+      const lines = FORMATS[format](ready, file && file !== '-' ? basename(file) : 'the given text');
       if (out) await writeAtomically(out, ended(lines));
       else for await (const line of lines) await print(line);
     });

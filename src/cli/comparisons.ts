@@ -29,7 +29,8 @@ async function* jsonl(comparisons: Comparisons) {
 async function* csv(comparisons: Comparisons) {
   const line = (cells: unknown[]) =>
     Papa.unparse([cells.map((cell) => (typeof cell === 'string' ? printable(cell.replace(/\r?\n|\t/g, ' ')) : cell))], {
-      escapeFormulae: true,
+      // The library's own pattern misses a cell with a line separator in it.
+      escapeFormulae: /^[=+\-@\t\r]/,
     });
   const elements = ['target1', 'target2', 'aspect'];
   yield line([

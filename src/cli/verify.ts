@@ -77,10 +77,10 @@ export const verifyCommand = withRuntimeOptions(
     }),
   );
   const isShipped = /^(cort|gcre)$/.test(options.model) && !existsSync(options.model);
-  const checkpoint = await openCheckpoint(modelFolder(isShipped ? shippedRun(options.model) : options.model, note));
   const reference = await readSafetensors(
     await (options.reference ? openFile(options.reference) : storedReference(options.model)),
   );
+  const checkpoint = await openCheckpoint(modelFolder(isShipped ? shippedRun(options.model) : options.model, note));
   const result = await withDevice(options, (device) =>
     verify(device, checkpoint, reference, { precision: device.resolve(precision), tolerance, maxTokens }),
   );

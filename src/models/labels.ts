@@ -24,8 +24,8 @@ export const classifierConfig = ({ classes }: Architecture, labels: readonly str
   architectures: [classes.start + CLASS],
   id2label: { ...labels },
   label2id: Object.fromEntries(labels.map((label, id) => [label, id])),
-  num_labels: undefined,
-  problem_type: labels.length > 1 ? 'single_label_classification' : undefined,
+  num_labels: labels.length,
+  problem_type: labels.length > 1 ? 'single_label_classification' : null,
 });
 
 const Labels = z.object({

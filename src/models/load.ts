@@ -84,7 +84,7 @@ function declareHead(
   if (labels) {
     const config = {
       ...classifierConfig(architecture, labels),
-      ...(!asked && { problem_type: checkpoint.config.problem_type }),
+      ...(!asked && { problem_type: checkpoint.config.problem_type ?? null }),
     };
     return { labels, config, logits: addClassifier(parameters, architecture, backbone, labels.length) };
   }

@@ -44,7 +44,7 @@ export async function saveModel(store: Store, { parameters, tokenizer, base, con
     if (classifies) await store.write(CLASSIFIER_CONFIG, formatJson(config));
     const metadata = {
       ...(versus && { versus: JSON.stringify(versus) }),
-      ...(classifies && { config: JSON.stringify(changes) }),
+      config: JSON.stringify({ architectures, ...changes }),
     };
     const bare = String(config.architectures) === `${classes.start}Model`;
     return saveAdapter(store, parameters, parameters.lora, base, { metadata, classifies, bare });

@@ -10,8 +10,11 @@ import type { Checkpoint } from './checkpoint';
 import { type GenerateOptions, generate } from './decoding';
 import { readGeneration } from './generation';
 
-/** A text to continue, or a conversation to reply to. */
-export type Prompt = string | readonly Message[];
+/** A text or its ids to continue, or a conversation to reply to. */
+export type Prompt = string | readonly number[] | readonly Message[];
+
+const isChat = (prompt: Prompt): prompt is readonly Message[] =>
+  typeof prompt !== 'string' && typeof prompt[0] === 'object';
 
 export interface WriteOptions extends Omit<GenerateOptions, 'endId' | 'onToken'> {
   /** Sees the text piece by piece, and the number of its prompt. Decoding waits for what it returns. */
@@ -19,13 +22,13 @@ export interface WriteOptions extends Omit<GenerateOptions, 'endId' | 'onToken'>
 }
 
 const PROMPTS = listOf(
-  rule('a string, or an array of messages', (prompt) => typeof prompt === 'string' || Array.isArray(prompt)),
+  rule('a string, or an array of ids or of messages', (prompt) => typeof prompt === 'string' || Array.isArray(prompt)),
 );
 
 export const endOf = (tokenizer: Tokenizer): number => tokenizer.special('eos_token', '<|endoftext|>');
 
 export const promptIds = (tokenizer: Tokenizer, prompt: Prompt): number[] =>
-  typeof prompt === 'string' ? tokenizer.frame(prompt).ids : tokenizer.chat(prompt);
+  typeof prompt === 'string' ? tokenizer.frame(prompt).ids : isChat(prompt) ? tokenizer.chat(prompt) : [...prompt];
 
 /** What follows each prompt, and whether the model ended that itself. */
 export async function write(
@@ -52,7 +55,7 @@ export async function write(
 
   const outputs = starts.map((ids, i) => ({
     text: '',
-    stream: new Detokenizer(tokenizer, typeof prompts[i] === 'string' ? ids : []),
+    stream: new Detokenizer(tokenizer, isChat(prompts[i]) ? [] : ids),
   }));
   const emit = (text: string, prompt: number) => {
     outputs[prompt].text += text;

@@ -47,7 +47,9 @@ export async function openAnalysts(folders: { cort?: string; gcre?: string } = {
           decoding: threshold === undefined ? decoding : 'likely',
         }),
         filter: await filter?.load(device, runtime),
-        calibration: fitted && { ...fitted, threshold: threshold ?? fitted.threshold },
+        calibration: fitted,
+        // GCRE-GPT's relations have no scores, and have met the threshold in its search.
+        threshold: extractor.settings.method === 'spans' ? (threshold ?? fitted?.threshold) : undefined,
       } satisfies Analysts;
     },
   };

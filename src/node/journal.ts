@@ -2,10 +2,10 @@
 
 import { appendFileSync, createReadStream, existsSync, mkdirSync, rmSync, truncateSync } from 'node:fs';
 import { dirname } from 'node:path';
-import { createInterface } from 'node:readline';
+import { z } from 'zod';
 import type { Comparison, Document, Tally } from '../analyze/analyze';
 import { InputError } from '../errors';
-import { sha256 } from '../formats/files';
+import { parseJson, sha256 } from '../formats/files';
 import { writing } from './disk';
 import { lock } from './lock';
 
@@ -41,25 +41,19 @@ export class Journal {
     lock(`${out}.lock`, out);
   }
 
-  /** The entries so far. A last one that a kill cut short is dropped from the file. */
+  /** The entries so far. A line counts only once it has its end, so one that a kill cut short is dropped from the file. */
   async *entries(): AsyncGenerator<Entry> {
     if (!existsSync(this.path)) return;
-    const input = createReadStream(this.path);
-    let bytes = 0;
-    try {
-      for await (const line of createInterface({ input })) {
-        let entry: Entry;
-        try {
-          entry = JSON.parse(line);
-        } catch {
-          return truncateSync(this.path, Math.max(0, bytes - 1));
-        }
+    let [rest, bytes] = ['', 0];
+    for await (const chunk of createReadStream(this.path, 'utf8')) {
+      const lines = (rest + chunk).split('\n');
+      rest = lines.pop() as string;
+      for (const line of lines) {
         bytes += Buffer.byteLength(line) + 1;
-        yield entry;
+        yield parseJson(line, z.custom<Entry>(), this.path);
       }
-    } finally {
-      input.destroy();
     }
+    truncateSync(this.path, bytes);
   }
 
   /** Yields each group's entry: the journal's if it has that, and otherwise a new one from `work`. */
@@ -71,18 +65,14 @@ export class Journal {
     const stored = this.entries();
     const changed = () =>
       new InputError(
-        `Cannot resume ${this.out}: its input or its options have changed. Undo that, or remove ${this.path}.`,
+        `Cannot resume ${this.out}: its input, options or models have changed. Undo that, or remove ${this.path}.`,
       );
-    let separator = '';
     for await (const group of groupsOf(documents)) {
       const [digest, { value }] = [await sha256(JSON.stringify([options, group])), await stored.next()];
       if (value && value.digest !== digest) throw changed();
       const entry: Entry = value ?? { digest, ...(await work(group)) };
-      // Some readers of lines end one at these too.
-      const line = () =>
-        separator + JSON.stringify(entry).replace(/[\u2028\u2029]/g, (mark) => `\\u${mark.charCodeAt(0).toString(16)}`);
-      if (!value) await writing(this.path, async () => appendFileSync(this.path, line(), { flush: true }));
-      separator = '\n';
+      if (!value)
+        await writing(this.path, async () => appendFileSync(this.path, `${JSON.stringify(entry)}\n`, { flush: true }));
       yield { ...entry, resumed: Boolean(value) };
     }
     if ((await stored.next()).value) throw changed();

@@ -28,8 +28,8 @@ const ClassifySettings = TrainSettings.extend({
   /** In tokens. By default the model's own limit. */
   maxLength: count(2 ** 20).optional(),
   freezeWords: flag.default(false),
-  /** Whether the model was trained on pairs, so that a table without the second text is refused. */
-  pairs: flag.default(false),
+  /** Whether the model was trained on pairs, and so whether a table's second text is needed or passed over. */
+  pairs: flag.optional(),
   textColumn: columnName,
   text2Column: columnName,
   labelColumn: columnName,
@@ -106,13 +106,18 @@ export const classify: Task<ClassifySettings, ClassifyRow, ClassifyExample, Clas
     epochs: rows.length < 2000 ? 5 : 3,
     lr: rateFor(architecture.hiddenSize, 3e-5, 1e-3),
     labels: given.labels ?? labelsIn(rows, labelsOf(config)?.labels),
-    pairs: rows.some(({ text2 }) => text2),
+    pairs: rows.length ? rows.some(({ text2 }) => text2) : undefined,
   }),
 
   async read(source, options) {
+    const { columns: given, trainedColumns: trained } = options;
+    const seconds = ['text2', 'text_pair', 'sentence2', 'hypothesis'];
+    // A classifier from elsewhere does not say whether it takes pairs.
+    const { pairs, textColumn = '' } = { ...trained, ...given };
+    const alone = pairs === false || (seconds.includes(String(textColumn).toLowerCase()) && !given?.text2Column);
     const columns = {
       text: { names: ['text', 'sentence', 'text1', 'sentence1', 'premise', 'review'] },
-      text2: { names: ['text2', 'text_pair', 'sentence2', 'hypothesis'], optional: !options.trainedColumns?.pairs },
+      ...(!alone && { text2: { names: seconds, optional: !pairs } }),
       ...(options.labelled && { label: { names: ['label', 'labels', 'class', 'category', 'most_frequent_label'] } }),
     };
     return (await readColumns<string>(source, columns, options)).map(({ origin, cells: { text, text2, label } }) => {

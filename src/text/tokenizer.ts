@@ -108,6 +108,12 @@ export class Tokenizer {
     return this.idsOf([text]);
   }
 
+  /** As `encode`, for text that goes on from other text, and so gets no space before it. */
+  continuation(text: string): number[] {
+    check('continuation', 'the text', text, TEXT);
+    return this.idsOf(['', text], [0]).slice(1);
+  }
+
   /**
    * One text or a pair, with the special tokens that transformers puts around it, and any segment ids that it gives. Past
    * `maxLength` tokens, the longer text loses its end.

@@ -8,7 +8,7 @@ import { AdamW } from '../nn/adamw';
 import { sum } from '../numbers';
 import { CURVES, drawCurves } from './curves';
 import type { Predictor } from './predictor';
-import { LOG, loadProgress, type Position, rewindLog, saveProgress } from './record';
+import { CHECKPOINT, LOG, loadProgress, type Position, rewindLog, saveProgress } from './record';
 import { Schedule } from './schedule';
 import { bestOf, sinceBest, type Validation } from './selection';
 import type { TrainSettings } from './settings';
@@ -156,6 +156,8 @@ export class Loop<S extends TrainSettings, R extends Row, E extends Example, Pre
     position.validations.push(validation);
     const best = bestOf(position.validations, predictor.task) === validation;
     if (best) await predictor.save(this.store);
+    // An older checkpoint would resume without knowing of the model that is now saved.
+    if (best && position.step < this.schedule.steps && (await this.store.open(CHECKPOINT))) await this.checkpoint();
     await this.store.write(CURVES, drawCurves(this.losses, position.validations, predictor.task));
     this.lap();
     this.hooks.onProgress?.({ kind: 'validation', best, ...validation });

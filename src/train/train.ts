@@ -7,6 +7,7 @@ import { KernelChoice } from '../gpu/choice';
 import { DEVICE, type Device } from '../gpu/device';
 import { baseDigest } from '../models/adapter';
 import { assertFits, type Checkpoint, OPENED_CHECKPOINT, openCheckpoint } from '../models/checkpoint';
+import { sum } from '../numbers';
 import { TOKENIZER_RULES } from '../text/definition';
 import { type Hooks, Loop } from './loop';
 import { Predictor } from './predictor';
@@ -81,10 +82,11 @@ export function resolveSettings<S extends TrainSettings>(
   before?: Given,
   rows: readonly Row[] = [],
 ): S {
+  if (before) return validate(task.schema, { ...before, ...given }, 'Settings') as S;
   const { epochs, ...defaults } = task.defaults(checkpoint, given as Partial<S>, rows);
   // Adapters start from nothing and are few, so they take a far higher rate.
   if (given.lora) defaults.lr = LORA_LR;
-  const base = before ?? { ...defaults, epochs: given.maxSteps ? undefined : epochs };
+  const base = { ...defaults, epochs: given.maxSteps ? undefined : epochs };
   return validate(task.schema, { ...base, ...given }, 'Settings') as S;
 }
 
@@ -92,12 +94,14 @@ export function resolveSettings<S extends TrainSettings>(
 async function survey<R>({ train, valid }: Data<R>, encode: (row: R) => Example) {
   const all = [...train, ...valid];
   const rows = { train: train.length, valid: valid.length, truncated: 0 };
-  let digest = JSON.stringify(rows);
+  let [digest, validTerms] = [JSON.stringify(rows), 0];
   for (let first = 0; first < all.length; first += 1024) {
     const examples = all.slice(first, first + 1024).map((row) => encode(row));
     rows.truncated += examples.filter(({ truncated }) => truncated).length;
+    validTerms += sum(examples.slice(Math.max(0, train.length - first)).map(({ terms }) => terms));
     digest = await sha256(digest + JSON.stringify(examples));
   }
+  if (!validTerms) throw new InputError('The validation rows have nothing to score. Add more text, or give --valid.');
   return { rows, digest };
 }
 
@@ -160,6 +164,7 @@ export async function train<S extends TrainSettings, R extends Row, E extends Ex
     assertFits(checkpoint, parameters);
     const whole = [...data.train, ...(task.augment?.(data.train, settings) ?? [])];
     const augmented = { ...data, train: whole.flatMap((row) => model.split?.(row) ?? [row]) };
+    if (!augmented.train.length) throw new InputError('The training rows have nothing to learn from. Add more text.');
     const { rows, digest } = await survey(augmented, (row) => model.encode(row));
     const manifest: Manifest = {
       format: FORMAT,

@@ -18,15 +18,30 @@ import { newFolder } from '../support/suite';
 
 test('an unwritten subject, a pronoun and the end of its name are the product', () => {
   const name = namer();
-  for (const first of [null, 'it', 'This car', 'these', 'they', 'my G90', 'the new g-90', 'genesis g90'])
+  for (const first of [
+    null,
+    'it',
+    'This car',
+    'these',
+    'they',
+    'my G90',
+    'the new g-90',
+    'genesis g90',
+    'Genesis',
+    'the car',
+  ])
     assert.equal(name([first, 'my old Lexus'], 'Genesis G90'), ['Genesis G90', 'Lexus'], String(first));
   assert.equal(name(['LEXUS', 'this thing'], 'Genesis G90'), ['Lexus', 'Genesis G90']);
+  assert.equal(name(['Lexus', 'the G90'], 'Genesis G90 (2023) - Black'), ['Lexus', 'Genesis G90 (2023) - Black']);
+  assert.equal(name(['Lexus', 'them'], 'G90'), ['Lexus', 'G90']);
   assert.equal(name(['it', 'them'], 'Genesis G90'), ['Genesis G90', 'them']);
   assert.equal(name(['it', 'my old one']), [null, 'old one']);
 });
 
 test('a thing is not set against itself', () => {
   assert.equal(namer()([null, 'my old Kindle'], 'Kindle'), ['Kindle', 'old Kindle']);
+  assert.equal(namer()(['Nook', 'my old Kindle'], 'Kindle'), ['Nook', 'old Kindle']);
+  assert.equal(namer()(['new Kindle', 'my old Kindle']), ['Kindle', 'old Kindle']);
   assert.equal(namer()(['old Kindle', 'this one'], 'Kindle'), ['old Kindle', 'Kindle']);
 });
 
@@ -41,13 +56,38 @@ test('spellings of one name are one, and different names stay apart', () => {
     'AT&T',
     'AT&T',
   ]);
-  assert.is(new Set(named('C', 'C++', 'C#', 'iPhone 5', 'iPhone 5s', '🍎', '🍌')).size, 7);
+  assert.is(
+    new Set(
+      named(
+        'C',
+        'C++',
+        'C#',
+        'iPhone 5',
+        'iPhone 5s',
+        '🍎',
+        '🍌',
+        'S24',
+        'S24+',
+        'iPhone X',
+        'iPhone XS',
+        'Xbox One',
+        'Xbox One S',
+      ),
+    ).size,
+    13,
+  );
+  assert.equal(named('New Balance', 'my new New Balance', 'A 7'), ['New Balance', 'New Balance', 'A 7']);
 });
 
 test("a list's names win, the longest first", () => {
-  const name = namer(parseNames('Toyota Corolla, corolla; rolla\r\n\r\nEcho\nEcho Dot\tdot\n'));
+  const name = namer(
+    parseNames('f', 'Toyota Corolla, corolla\r\n\r\nEcho\rEcho Dot\tdot\n"Apple, Inc."; Apple\nXbox One, One'),
+  );
   assert.equal(name(['2015 Corolla LE', 'rolla hatch']), ['Toyota Corolla', 'rolla hatch']);
   assert.equal(name(['my 2nd gen echo dot', 'big echo']), ['Echo Dot', 'Echo']);
+  assert.equal(name(['apple', 'Echo Plus']), ['Apple, Inc.', 'Echo Plus']);
+  assert.equal(name(['this Echo', 'my old one'], 'dot'), ['Echo Dot', 'old one']);
+  assert.throws(() => parseNames('f', 'Sony\n"Beats" Solo'), /f, line 2/);
   assert.equal(name(['it', 'Civic'], 'corolla'), ['Toyota Corolla', 'Civic']);
 });
 
@@ -78,7 +118,8 @@ test('the filter spares the extractor, and the calibration scores and cuts', asy
     },
     gcre: { predict: (rows) => seen.push(...rows) && RULES.gcre.predict(rows) },
     cort: RULES.cort,
-    calibration: { filter: 1, targets: 0, opinion: 1, bias: 0, threshold: 0.5 },
+    calibration: { filter: 1, targets: 0, opinion: 1, bias: 0 },
+    threshold: 0.5,
   };
   const found = await all(
     analyze(
@@ -104,7 +145,7 @@ const REVIEWS = [
   { id: 2, text: '<script>x</script> D beats E in cost. E beats D in size. D beats F in size.' },
 ];
 
-test('each comparison counts once, for its product or its more mentioned side', async () => {
+test('the products and the more mentioned names each get all their results', async () => {
   const outline = ({ title, results, parts }) => [
     title,
     results.map(({ outcome }) => outcome).join(),
@@ -119,6 +160,30 @@ test('each comparison counts once, for its product or its more mentioned side', 
     ],
     ['D', 'win,loss,win', ['E', 'win,loss', ['cost', 'win'], ['size', 'loss']], ['F', 'win', ['size', 'win']]],
   ]);
+});
+
+test('two products that are compared both get the result, under their listed names', async () => {
+  const reviews = [
+    { product: 'B01', text: 'It beats Dot in size.' },
+    { product: 'B02', text: 'It beats Sony in size.' },
+  ];
+  const standings = standingsOf(
+    await all(
+      analyze(RULES, reviews, {
+        names: [
+          ['Echo', 'B01'],
+          ['Dot', 'B02'],
+        ],
+      }),
+    ),
+  );
+  assert.equal(
+    standings.map(({ title, results }) => [title, results.map(({ outcome }) => outcome)]),
+    [
+      ['Dot', ['loss', 'win']],
+      ['Echo', ['win']],
+    ],
+  );
 });
 
 test('the report keeps markup as text, and marks the product whichever side it is on', async () => {
@@ -160,7 +225,7 @@ test('a journal resumes after its last whole group, and refuses other input', as
     }
   }
   await assertRejects(() => fill([...'abcd'], 2), /killed/);
-  appendFileSync(`${out}.progress`, '\n{"digest":"cut sh');
+  appendFileSync(`${out}.progress`, '{"digest":"cut sh');
   for (const other of ['axcd', 'a']) await assertRejects(() => fill([...other]), /have changed/, InputError);
   assert.equal(
     await fill([...'abcd']),

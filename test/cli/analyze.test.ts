@@ -53,7 +53,7 @@ test('a text gives its comparisons, and nothing for a sentence with none', async
 });
 
 test('no format lets an escape, a formula or markup through', async () => {
-  const file = fileWith(JSON.stringify({ id: '=cmd\x1b]0;x\x07', text: TEXT }), 'reviews.jsonl');
+  const file = fileWith(JSON.stringify({ id: '=cmd\u2028\x1b]0;x\x07', text: TEXT }), 'reviews.jsonl');
   const outputs = {};
   for (const format of ['table', 'jsonl', 'csv', 'html']) {
     outputs[format] = await analyze([file, '--format', format]);
@@ -196,6 +196,7 @@ test('cort names the shipped adapter, unless a folder has that name', async () =
 test('mistakes are refused before the GPU starts', async () => {
   await assertRefused(['analyze', ...runs, 'nowhere.txt'], /There is no file/);
   await assertRefused(['analyze', ...runs, fileWith('a,b\n1,2\n')], /It has "a", "b".*--column/);
+  await assertRefused(['analyze', ...runs, '--text', 'y', '--out', 'found.xlsx'], /does not say the format/);
   await assertRefused(['analyze', ...runs, 'x', '--text', 'y'], /not both/);
   await assertRefused(['analyze', '--cort', runs[3], '--gcre', runs[3], '--text', 'y'], /holds a gcre model/);
 });

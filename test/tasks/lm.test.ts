@@ -55,7 +55,13 @@ test('a table gives texts, or prompts and completions exactly as written', async
   assert.equal(cells(await read('a.csv', 'id,Text\n1,Hello\n2,\n')), [['Hello']]);
   assert.equal(cells(await read('-', '{"prompt": "Q:\\n", "completion": " a"}\n')), [['Q:\n', ' a']]);
   assert.equal(cells(await read('a.csv', 'prompt,completion\nQ,A\n', false)), [['Q']]);
-  await assertRejects(() => read('a.csv', 'prompt,text\nQ,A\n'), /no column "completion"/, InputError);
+  await assertRejects(() => read('a.csv', 'prompt,other\nQ,A\n'), /no column "completion"/, InputError);
+  assert.equal(cells(await read('a.csv', 'instruction,input,output\nAdd,1 2,3\nGreet,,Hi\n')), [
+    ['Add\n\n1 2', '3'],
+    ['Greet', 'Hi'],
+  ]);
+  assert.equal(cells(await read('a.csv', 'text,question\nHello,Why\n')), [['Hello']]);
+  assert.is(cells(await read('a.txt', 'Content\nOne line.\nAnother.\n')).join(''), 'Content\nOne line.\nAnother.\n');
   await assertRejects(() => read('a.csv', 'a,b\n1,2\n'), /no column "text"/, InputError);
 });
 
@@ -81,16 +87,18 @@ test('a LoRA run on a chat learns its replies, and predict writes them', async (
   assert.is(result.best.step, 150);
   const predictor = await (await openRun(store, lm)).load(device, { precision: 'f32' });
   assertClose([(await predictor.evaluate(rows)).loss], [result.scores.loss], 1e-3);
+  assert.ok((await predictor.predict([{ prompt: 'tea '.repeat(300) }]))[0].truncated);
   const answers = await predictor.predict(rows.map(({ prompt }) => ({ prompt })));
   assert.equal(
     answers,
-    rows.map(({ completion }) => ({ completion, unfinished: false })),
+    rows.map(({ completion }) => ({ completion, unfinished: false, truncated: false })),
   );
 });
 
 test('a tenth of plain text is held out, and an encoder is refused', async () => {
   const data = await readData(lm, sourceOf('notes.txt', PROSE));
   assert.ok(data.valid.length >= 1 && data.train.length >= 7 * data.valid.length);
+  await assertRejects(() => run('gpt2', { ...data, valid: [{ text: '' }] }, {}), /nothing to score/, InputError);
   await assertRejects(() => run('bert', data, {}), /is an encoder/, InputError);
 });
 

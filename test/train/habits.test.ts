@@ -63,6 +63,17 @@ test('the last step is validated too, and a resumed run draws the same curves', 
   assert.is(/<polyline points="(.*?)"/.exec(whole.files.get('curves.svg'))[1].split(' ').length, 7);
 });
 
+test('a run that dies after saving a better model resumes knowing of it', async () => {
+  const [store, controller, settings] = [memoryStore(), new AbortController(), { maxSteps: 9, validateEvery: 1 }];
+  const onProgress = ({ step }) => step === 2 && controller.abort(new Error('stop'));
+  await assertRejects(() => run([3, 4], settings, store, { signal: controller.signal, onProgress }), /stop/);
+  const die = ({ kind, step }) => {
+    if (kind === 'step' && step === 4) throw new Error('killed');
+  };
+  await assertRejects(() => run([4, 1], settings, store, { onProgress: die }), /killed/);
+  assert.is((await run([5], { patience: 1 }, store)).best.step, 3);
+});
+
 test('each schedule follows its warm-up', () => {
   const rates = (schedule) =>
     range(6).map((i) =>

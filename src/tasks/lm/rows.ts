@@ -18,7 +18,8 @@ export interface LmRow extends Row {
 }
 
 const TEXTS = { text: { names: ['text', 'sentence', 'content', 'document', 'body', 'review'] } };
-const PROMPTS = { prompt: { names: ['prompt', 'question', 'input'] } };
+const PROMPTS = { prompt: { names: ['prompt', 'question', 'input', 'instruction'] } };
+const INSTRUCTIONS = { instruction: { names: ['instruction'], optional: true } };
 const COMPLETIONS = { completion: { names: ['completion', 'response', 'answer', 'output'] } };
 
 /** Plain text is cut into at least this many passages, so that a tenth can be held out. */
@@ -39,7 +40,9 @@ async function proseIn(source: ByteSource, options: ReadOptions): Promise<string
   const named = options.id || ['text', 'prompt', 'completion'].some((key) => options.columns?.[`${key}Column`]);
   const start = opening.slice(0, 2 ** 18);
   const layouts = [TEXTS, PROMPTS].map((columns) => Object.values(namedColumns<string>(columns, options)));
-  if (!pages || named || !layouts.every((columns) => isProse(name, start, columns))) return undefined;
+  // A title such as "Content" does not make a table of a text file.
+  const isText = /\.(txt|md)$/i.test(name) && !/^.*[,;\t{]/.test(start);
+  if (!pages || named || !(isText || layouts.every((columns) => isProse(name, start, columns)))) return undefined;
   let text = '';
   for await (const page of pages) text += page.text;
   return text.replaceAll('\r\n', '\n');
@@ -51,16 +54,26 @@ export async function readLmRows(source: ByteSource, options: ReadOptions): Prom
 
   const read = async (columns: Parameters<typeof readColumns<string>>[1]): Promise<LmRow[]> => {
     const table = await readColumns(source, columns, options, { exact: true });
-    return table.map(({ origin, cells: { text, prompt, completion } }) => ({ ...origin, text, prompt, completion }));
+    return table.map(({ origin, cells: { text, prompt, completion, instruction } }) => {
+      // As in Alpaca's tables, an instruction comes before any input.
+      const whole = instruction && instruction !== prompt ? [instruction, prompt].filter(Boolean).join('\n\n') : prompt;
+      return { ...origin, text, prompt: whole, completion };
+    });
   };
-  const pairs = () => read({ ...PROMPTS, ...(options.labelled && COMPLETIONS) });
-  const { textColumn, promptColumn, completionColumn } = options.columns ?? {};
-  const orTexts = (error: Error) => {
-    if (promptColumn || completionColumn || !error.message.includes('has no column "prompt"')) throw error;
-    return read(TEXTS);
-  };
-  const rows = await (textColumn ? read(TEXTS) : pairs().catch(orTexts));
+  const lacks = (error: Error) => /has no column "(prompt|completion)"/.test(error.message);
+  const pairs = () =>
+    read({ ...PROMPTS, ...(options.labelled && COMPLETIONS), ...(!options.columns?.promptColumn && INSTRUCTIONS) });
+  const asked = ['text', 'prompt', 'completion'].filter((key) => options.columns?.[`${key}Column`]);
+  const [chosen] = asked.length ? asked : options.trainedColumns?.textColumn ? ['text'] : [];
+  // If the table has neither layout, the message is that of the one that it comes nearer to.
+  const orTexts = (error: Error) =>
+    chosen || !lacks(error)
+      ? Promise.reject(error)
+      : read(TEXTS).catch((other) => Promise.reject(error.message.includes('no column "prompt"') ? other : error));
+  const rows = await (chosen === 'text' ? read(TEXTS) : pairs().catch(orTexts));
   if (!options.labelled) return rows;
+  if (rows.every(({ completion }) => completion?.trim() === ''))
+    throw new InputError(`${source.name} has no completion in any row.`);
   const used = rows.filter(({ text }) => text === undefined || text.trim());
   if (!used.length) throw new InputError(`${source.name} has no text.`);
   if (used.length < rows.length)

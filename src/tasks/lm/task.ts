@@ -30,7 +30,7 @@ export type Cut = LmRow & { window?: Labelled; truncated?: boolean };
 export interface LmExample extends Example {
   windows: Labelled[];
   /** For a row that is to be completed. */
-  prompt?: Prompt;
+  prompt?: number[];
 }
 
 /** A prompt alone gets its `completion`. Any other row gets its mean `loss` over so many `tokens`. */
@@ -80,6 +80,8 @@ export const lm: Task<LmSettings, Cut, LmExample, LmPrediction> = {
     const decoder = { parameters, architecture, backbone, head };
     const length = Math.min(settings.maxLength, architecture.maxLength);
     const end = endOf(tokenizer);
+    if (settings.chat && !tokenizer.chatTemplate)
+      throw new InputError(`${checkpoint.folder.name} has no chat template. Leave out chat=true.`);
     const promptOf = (content: string): Prompt => (settings.chat ? [{ role: 'user', content }] : content);
 
     function sequencesOf({ text, prompt, completion, continues, window, truncated = false }: Cut) {
@@ -94,7 +96,7 @@ export const lm: Task<LmSettings, Cut, LmExample, LmPrediction> = {
       }
       const [start, output] = [
         promptIds(tokenizer, promptOf(prompt)),
-        [...tokenizer.encode(completion as string), end],
+        [...tokenizer.continuation(completion as string), end],
       ];
       // A prompt that is too long keeps its end, and at least half of the room.
       const kept = start.length ? start.slice(-Math.max(length + 1 - output.length, ceilDiv(length, 2))) : [end];
@@ -108,8 +110,9 @@ export const lm: Task<LmSettings, Cut, LmExample, LmPrediction> = {
       },
       encode(row) {
         if (row.prompt !== undefined && row.completion === undefined) {
-          const prompt = promptOf(row.prompt);
-          return { prompt, windows: [], tokens: promptIds(tokenizer, prompt).length + 1, terms: 0, truncated: false };
+          const whole = promptIds(tokenizer, promptOf(row.prompt));
+          const prompt = whole.slice(-Math.max(length - settings.maxNewTokens, ceilDiv(length, 2)));
+          return { prompt, windows: [], tokens: prompt.length + 1, terms: 0, truncated: prompt.length < whole.length };
         }
         const { windows, truncated } = sequencesOf(row);
         return {
@@ -143,7 +146,7 @@ export const lm: Task<LmSettings, Cut, LmExample, LmPrediction> = {
           if (prompt === undefined)
             return { loss: terms ? sum(losses.splice(0, windows.length)) / terms : null, tokens: terms, truncated };
           const [{ text, ended }] = written.splice(0, 1);
-          return { completion: text, unfinished: !ended };
+          return { completion: text, unfinished: !ended, truncated };
         });
       },
     };
