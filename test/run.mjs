@@ -1,7 +1,7 @@
 // Builds everything, makes sure that there is an adapter, and runs each test file in a process of its own.
 //
 //   npm test [-- PART_OF_A_JOB_NAME ...]
-//   npm test -- --slow          the jobs that a plain run leaves out
+//   npm test -- --slow          the longer jobs, which a plain run leaves out
 
 import { execFileSync, spawn } from 'node:child_process';
 import { readdirSync } from 'node:fs';
@@ -30,39 +30,48 @@ try {
 console.log(`Adapter: ${adapter.name}${adapter.cpu ? ', a CPU driver' : ''}`);
 
 const lavapipe = adapter.name.startsWith('llvmpipe');
-const atWidth = (bits, slow) => ({ label: `at ${bits} bits`, env: { LP_NATIVE_VECTOR_WIDTH: String(bits) }, slow });
-// Most of the tests' time goes to compiling, which for the narrowest vectors takes under half as long.
-const emulating = (gpu, slow) => ({
-  label: `on ${gpu}`,
-  env: { VERSUS_EMULATE: gpu, LP_NATIVE_VECTOR_WIDTH: '128' },
-  slow,
-});
+const atWidth = (bits) => ({ label: `at ${bits} bits`, env: { LP_NATIVE_VECTOR_WIDTH: String(bits) } });
+// Most of the tests' time goes to compiling, which takes under half as long for the narrowest vectors, and less again unoptimized.
+const NARROW = { LP_NATIVE_VECTOR_WIDTH: '128' };
+const QUICK = { ...NARROW, GALLIVM_PERF: 'nopt' };
+const emulating = (gpu) => ({ label: `on ${gpu}`, env: { VERSUS_EMULATE: gpu, ...QUICK } });
 const GPUS = ['nvidia', 'amd', 'apple', 'intel'];
+/** `slow` jobs run under --slow, and `named` ones only when a filter asks for them. */
+const slow = (job) => ({ ...job, suite: 'slow' });
+const named = (job) => ({ ...job, suite: 'named' });
 
 /** The files that do not simply run once. lavapipe's vector width sets its subgroup size, and its matrices need 256 bits. */
 const JOBS = {
   ...(lavapipe && {
-    'ops/ops': [atWidth(128), atWidth(256, true), atWidth(512, true)],
-    'ops/core': [{ label: 'natively' }, ...['minimum', ...GPUS].map((gpu) => emulating(gpu, true))],
-    'ops/tensor-cores': [atWidth(256)],
-    'models/parity': [{ label: 'natively' }, ...['minimum', ...GPUS].map((gpu) => emulating(gpu, true))],
-    'gpus/commands': [emulating('minimum'), ...GPUS.map((gpu) => emulating(gpu, true))],
+    'ops/ops': [{ ...atWidth(128), env: QUICK }, slow(atWidth(256)), named(atWidth(512))],
+    'ops/core': [{ label: 'natively' }, ...['minimum', 'nvidia'].map(emulating).map(slow)],
+    'ops/tensor-cores': [slow({ ...atWidth(256), env: { ...QUICK, ...atWidth(256).env } })],
+    'models/parity': [{ label: 'natively' }, ...['minimum', ...GPUS].map(emulating).map(slow)],
+    'gpus/commands': [emulating('minimum'), ...GPUS.map(emulating).map(slow)],
   }),
-  'gpus/ops': lavapipe ? GPUS.map((gpu) => emulating(gpu, true)) : [],
+  'gpus/ops': lavapipe ? GPUS.map(emulating).map(slow) : [],
   'gpus/emulation': lavapipe ? [{}] : [],
-  'gpus/inspect': [{ slow: true }],
-  'gpus/races': [{ slow: true }],
+  'gpus/inspect': [slow()],
+  'gpus/races': [slow()],
+  'node/drivers': [slow()],
+  'package/install': [slow()],
+  'verify/faults': [slow()],
 };
+/** These test what is built on the kernels, with tiny models. */
+const ABOVE_KERNELS = /^(tasks|train|nn)\/|^models\/(decoding|replay|writing)|^cli\/(cli|reproduce)/;
+const jobsOf = (name) => JOBS[name] ?? [{ env: lavapipe && ABOVE_KERNELS.test(name) ? NARROW : {} }];
 
 const filters = process.argv.slice(2).filter((word) => word !== '--slow');
 const jobs = names
-  .flatMap((name) => (JOBS[name] ?? [{}]).map((job) => ({ ...job, name, title: `${name} ${job.label ?? ''}`.trim() })))
-  .filter(({ title, slow = false }) =>
-    filters.length ? filters.some((filter) => title.includes(filter)) : slow === process.argv.includes('--slow'),
+  .flatMap((name) => jobsOf(name).map((job) => ({ ...job, name, title: `${name} ${job.label ?? ''}`.trim() })))
+  .filter(({ title, suite = 'usual' }) =>
+    filters.length
+      ? filters.some((filter) => title.includes(filter))
+      : suite === (process.argv.includes('--slow') ? 'slow' : 'usual'),
   );
 // The longest go first, so that no core is left idle at the end.
 const isLong = ({ name }) =>
-  /^(ops\/(ops|tensor)|gpus\/(commands|inspect|races)|cli\/analyze|package\/install)/.test(name);
+  /^(ops\/(ops|tensor)|gpus\/(commands|inspect|races)|cli\/analyze|package\/install|node\/drivers|verify\/)/.test(name);
 jobs.sort((a, b) => isLong(b) - isLong(a));
 const totals = { passed: 0, failed: 0, skipped: 0 };
 

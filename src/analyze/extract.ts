@@ -4,9 +4,9 @@ import { sum } from '../numbers';
 import { followsCue } from '../tasks/gcre/marks';
 import type { GcrePrediction } from '../tasks/gcre/model';
 import type { GcreRow } from '../tasks/gcre/rows';
-import type { TextSpan } from '../text/phrases';
+import { overlap, type TextSpan } from '../text/phrases';
 import type { Plain } from '../text/plain';
-import { clausesOf, type Passage } from './passages';
+import { clausesOf, type Passage, statementsOf } from './passages';
 
 export interface Predicts<Row, Prediction> {
   predict(rows: Row[], options: { signal?: AbortSignal }): Promise<Prediction[]>;
@@ -31,7 +31,16 @@ interface Extraction<Place> {
   incomplete: boolean;
 }
 
-export async function extract<Place extends Located>(
+const MODEL_NUMBER = /^ \p{L}{1,3}\d[\p{L}\d]{0,8}(?![\p{L}\d])/u;
+
+/** The extractor often leaves a model number such as "i4" off the name before it. */
+function withModelNumber(text: string, target: TextSpan, taken: TextSpan[]): TextSpan {
+  const [start, end] = target;
+  const length = MODEL_NUMBER.exec(text.slice(end, end + 16))?.[0].length;
+  return length && !taken.some((span) => overlap(span, [end + 1, end + length])) ? [start, end + length] : target;
+}
+
+async function read<Place extends Located>(
   gcre: Predicts<GcreRow, GcrePrediction>,
   places: Place[],
   signal?: AbortSignal,
@@ -45,7 +54,9 @@ export async function extract<Place extends Located>(
     const { relations, truncated, unfinished } = predictions[i];
     const [offset] = place.clause;
     const moved = (span: TextSpan | null): TextSpan | null => span && [offset + span[0], offset + span[1]];
-    const found = relations.map(({ spans: { targets, aspect }, score }) => {
+    const taken = relations.flatMap(({ spans }) => [...spans.targets, spans.aspect]).filter((span) => span !== null);
+    const found = relations.map(({ spans: { targets: marked, aspect }, score }) => {
+      const targets = marked.map((target) => target && withModelNumber(textOf(place), target, taken));
       // GCRE-GPT writes a lone target first, even if that is the thing compared against.
       const isAgainst = score === undefined && targets[0] && !targets[1] && followsCue(textOf(place), targets[0]);
       return { elements: [...(isAgainst ? targets.toReversed() : targets), aspect].map(moved), score: score ?? 1 };
@@ -58,10 +69,23 @@ export async function extract<Place extends Located>(
     const parts = relations.some(({ score }) => score < 1) ? [] : clausesOf(place.plain.text, place.clause, spans);
     return parts.map((clause) => ({ ...place, clause }));
   });
-  const again = await extract(gcre, clauses.flat(), signal);
+  const again = await read(gcre, clauses.flat(), signal);
   return whole.map((extraction, i) => {
     const parts = again.splice(0, clauses[i].length).flat();
     const count = (extractions: Extraction<Place>[]) => sum(extractions.map(({ relations }) => relations.length));
     return count(parts) > count([extraction]) ? parts : [extraction];
   });
+}
+
+/** For each place, what was found in each of its parts. */
+export async function extract<Place extends Located>(
+  gcre: Predicts<GcreRow, GcrePrediction>,
+  places: Place[],
+  signal?: AbortSignal,
+): Promise<Extraction<Place>[][]> {
+  const parts = places.map((place) =>
+    statementsOf(place.plain.text, place.clause).map((clause) => ({ ...place, clause })),
+  );
+  const found = await read(gcre, parts.flat(), signal);
+  return parts.map(({ length }) => found.splice(0, length).flat());
 }

@@ -34,8 +34,32 @@ export function* passagesOf(text: string): Generator<Passage> {
   }
 }
 
+const DETERMINER = '(?:the|an?|my|this|your)';
+const FINITE_VERB = '(?:is|are|was|were|has|have|gets?)';
+const CONNECTIVE =
+  '(?:and|but|or|so|yet|as|if|that|which|who|what|when|while|whereas|because|since|(?:al)?though|than|in|on|at|for|with|of|to|by|from|i|you|we|it|they)';
+const NAME_WORD = String.raw`(?: (?!(?:${CONNECTIVE}|${DETERMINER}|${FINITE_VERB}) )[\p{L}\p{N}'-]{1,40})`;
+const CONJUNCTION = ',? (?:and|but|while|whereas|yet)';
+/** The end of a comparison that one with its own subject follows: "than the Canon | Firefox is faster than". */
+const SEAM = new RegExp(
+  String.raw`(\bthan(?: ${DETERMINER})?${NAME_WORD}{1,4}?)(?:${CONJUNCTION})?` +
+    String.raw`(?=(?: ${DETERMINER}${NAME_WORD}{1,3}|${NAME_WORD}) ${FINITE_VERB}(?: \p{L}{1,40}){1,5} than\b)`,
+  'giu',
+);
+
+/** The comparisons of a clause that stand alone. Read together, their targets get paired across them. */
+export function statementsOf(text: string, [start, end]: TextSpan): TextSpan[] {
+  const statements: TextSpan[] = [];
+  let from = start;
+  for (const { 0: seam, 1: kept, index } of text.slice(start, end).matchAll(SEAM)) {
+    statements.push([from, start + index + kept.length]);
+    from = start + index + seam.length + 1;
+  }
+  return [...statements, [from, end]];
+}
+
 const CUE = /\bthan\b/i;
-const VERB = /^ (is|are|was|were|has|have|gets?)\b/;
+const VERB = new RegExp(String.raw`^ ${FINITE_VERB}\b`);
 const SWALLOWED = /(?<= (?!(?:than|the|an?|my|this|that) )\S+) (?:the )?\S+$/i;
 const JOINT = /^[\s,;:–—-]*(?:(?:and|but|while|whereas|yet|though|although)\b,?\s*)?/i;
 

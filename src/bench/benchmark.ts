@@ -13,6 +13,8 @@ export interface Context {
   precision: Precision;
   /** Shortens the whole models. */
   layers?: number;
+  /** The most tokens that a model's vocabulary may have. */
+  vocabulary?: number;
 }
 
 export interface Measured extends Timing {

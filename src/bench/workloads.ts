@@ -72,13 +72,14 @@ export interface Workload<Output> {
 
 /** `build` declares the weights, and returns the rest of the workload. */
 function workload<Built extends Pick<Workload<unknown>, 'run'>>(
-  { device, precision }: Context,
+  { device, precision, vocabulary }: Context,
   config: Record<string, unknown>,
   lengths: readonly number[],
   trainable: boolean,
   build: (parameters: Parameters, architecture: Architecture, batch: number[][], optimizer: () => AdamW) => Built,
 ) {
-  const architecture = architectureOf(config, 'A benchmark');
+  const cut = vocabulary && Number(config.vocab_size) > vocabulary && { vocab_size: vocabulary };
+  const architecture = architectureOf({ ...config, ...cut }, 'A benchmark');
   if (lengths.some((length) => length < 2 || length > architecture.maxLength))
     throw new InputError(`A sequence of this model must have 2 to ${architecture.maxLength} tokens.`);
   const random = new Random('workload');

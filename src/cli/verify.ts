@@ -57,7 +57,8 @@ function describe({ name, passed, relative, error, allowed, token, problem }: Co
 
 function explain({ pass, place, after, tensor, from, to }: Fault): string {
   const where = after === undefined ? `of ${place}` : `between ${after} and ${place}`;
-  return `Look at the ${pass} pass ${where}: the relative error jumps from ${figure(from)} to ${figure(to)} at ${tensor}.`;
+  const how = to <= from ? 'is' : `jumps from ${figure(from)} to`;
+  return `Look at the ${pass} pass ${where}: the relative error ${how} ${figure(to)} at ${tensor}.`;
 }
 
 export const verifyCommand = withRuntimeOptions(

@@ -68,6 +68,14 @@ export const KernelChoice = MatmulChoice.extend({
 });
 export type KernelChoice = z.output<typeof KernelChoice>;
 
+/** A stored choice, unless one of its tiles lacks a setting that its kernel has now. */
+export function usableChoice(stored: unknown, { tiles: usual }: KernelChoice): KernelChoice | undefined {
+  const choice = KernelChoice.safeParse(stored).data;
+  const isWhole = ({ tiles }: MatmulChoice) =>
+    Object.entries(tiles).every(([name, tile]) => !tile || Object.keys(usual[name] ?? {}).every((key) => key in tile));
+  return choice && [choice, ...Object.values(choice.products)].every(isWhole) ? choice : undefined;
+}
+
 /** Matmuls that want the same tile: `short` ones have few rows, and `narrow` ones few outputs to share out. */
 export function matmulClass(form: string, precision: string, m: number, n: number): string {
   return `${form} ${precision} ${m <= 128 ? 'short' : m * n <= 2 ** 20 ? 'narrow' : 'wide'}`;

@@ -144,7 +144,10 @@ export async function loadModel(device: Device, folder: Folder, options: LoadOpt
     }),
     async generate(prompts, given) {
       if (architecture.kind === 'encoder') throw new InputError(`${folder.name} is an encoder, and cannot generate.`);
-      if (!head) throw new InputError(`${folder.name} has no language-model head, and cannot generate.`);
+      if (!head)
+        throw new InputError(
+          `${folder.name} cannot generate. It has no language-model head or, in a family that ties it, a head that differs from the embeddings.`,
+        );
       const rows = await write({ parameters, architecture, backbone, head }, tokenizer, checkpoint, prompts, given);
       return rows.map(({ text }) => text);
     },

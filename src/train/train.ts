@@ -3,7 +3,7 @@
 import { check, checkOptions, HOOKS, having, listOf, OBJECT, optional } from '../arguments';
 import { InputError } from '../errors';
 import { type ByteSource, formatJson, SOURCE, type Store, sha256, validate } from '../formats/files';
-import { KernelChoice } from '../gpu/choice';
+import { usableChoice } from '../gpu/choice';
 import { DEVICE, type Device } from '../gpu/device';
 import { baseDigest } from '../models/adapter';
 import { assertFits, type Checkpoint, OPENED_CHECKPOINT, openCheckpoint } from '../models/checkpoint';
@@ -107,7 +107,7 @@ async function survey<R>({ train, valid }: Data<R>, encode: (row: R) => Example)
 
 /** A resumed run has the same bits only on the adapter and the kernels that it began with. */
 function adoptKernels(device: Device, { adapter, kernels }: Manifest, note: (text: string) => void): void {
-  const choice = KernelChoice.safeParse(kernels).data;
+  const choice = usableChoice(kernels, device.kernels);
   if (choice && adapter.name === device.name && adapter.driver === device.driver) {
     device.kernels = choice;
     return;

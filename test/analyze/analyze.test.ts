@@ -1,12 +1,12 @@
 // The pipeline around the two models, which are stood in for by rules so that the right answers are known.
 
 import { readFileSync } from 'node:fs';
-import fc from 'fast-check';
+import * as fc from 'fast-check';
 import { test } from 'uvu';
 import * as assert from 'uvu/assert';
 import { analyze } from '../../src/analyze/analyze';
 import { readDocuments } from '../../src/analyze/documents';
-import { passagesOf } from '../../src/analyze/passages';
+import { passagesOf, statementsOf } from '../../src/analyze/passages';
 import { InputError } from '../../src/errors';
 import { plainOf } from '../../src/text/plain';
 import { all, RULES } from '../support/analysts';
@@ -16,6 +16,22 @@ function split(text, part = 'span') {
   const plain = plainOf(text);
   return [...passagesOf(plain.text)].map((passage) => text.slice(...plain.source(passage[part])));
 }
+
+test('comparisons with subjects of their own are read apart, and no others', () => {
+  const apart = (text) => statementsOf(text, [0, text.length]).map((span) => text.slice(...span));
+  const parts = [
+    'a mac is dearer than my old dell',
+    'the new hp is a lot lighter than google pixel',
+    'go is faster than c',
+  ];
+  for (const joint of [' ', ', but ', ' and ']) assert.equal(apart(parts.join(joint)), parts);
+  for (const whole of [
+    'tea is better than coffee, but it is worse than milk',
+    'it is louder than I think the fan is better than',
+    'this is sharper than the kit lens is at f8',
+  ])
+    assert.equal(apart(whole), [whole]);
+});
 
 test('sentences end where people end them', () => {
   const sentences = [

@@ -100,7 +100,8 @@ test('--out resumes after a kill, to the same file, with products and names', as
   const [whole, parts] = [newFolder(), newFolder()].map((folder) => join(folder, 'found.csv'));
   await analyze([...given, '--out', whole]);
   const { child, done } = start(['analyze', ...runs, ...given, '--out', parts]);
-  while (!existsSync(`${parts}.progress`) && child.exitCode === null) await setTimeout(1);
+  const hasEntry = () => existsSync(`${parts}.progress`) && readFileSync(`${parts}.progress`, 'utf8').includes('\n');
+  while (!hasEntry() && child.exitCode === null) await setTimeout(1);
   child.kill('SIGKILL');
   await done;
   assert.not.ok(existsSync(parts));

@@ -188,7 +188,7 @@ test('verify exits 0 on a match and 1 on a difference', async () => {
   assert.ok((await json('verify', '--model', MODEL)).passed);
   assert.match(
     (await versus(['verify', '--model', MODEL, '--tolerance', '1e-9'], { code: 1 })).stdout,
-    /The first is hidden_states\.0/,
+    /forward pass of embeddings: the relative error is \S+ at hidden_states\.0/,
   );
 });
 

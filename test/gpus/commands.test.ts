@@ -61,7 +61,8 @@ function assertAgree(got, want, what) {
   const [left, right] = [got, want].map((value, side) =>
     JSON.stringify(value, (key, field) =>
       typeof field === 'number' && !/^(row|rows|tokens|start|end|document)$/.test(key)
-        ? fractions[side].push(field)
+        ? // The tolerance is a loss's, and a perplexity is e to the loss.
+          fractions[side].push(key === 'perplexity' ? Math.log(field) : field)
         : field,
     ),
   );

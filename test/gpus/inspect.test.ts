@@ -111,7 +111,7 @@ ifMesa('tensor cores fail their trial on a device that computes nothing', async 
     ),
   );
   assert.is(verdict.sound, false);
-  assert.match(notes[0], /failed their check.*the value without a tape/);
+  assert.match(notes[0], /failed their check.*matmul\.nt/);
 });
 
 test('mistakes are refused before anything is fetched, and a machine without apt is told what it needs', async () => {

@@ -16,21 +16,21 @@ import { MATMUL_CASES, OTHER_CASES } from '../ops/cases';
 import { check } from '../support/check';
 import { withMesa } from '../support/mesa';
 
-const matmuls = MATMUL_CASES.filter(({ name }) =>
-  / (1x1x1|3x65x769|65x63x3|132x68x36|31x9x4099|72x136x200)/.test(name),
+// The detector makes each kernel take many seconds to compile, so each gets one case, with more than one pass of its loop.
+const some = (cases, pattern) => cases.filter(({ name }) => pattern.test(name));
+const matmuls = some(MATMUL_CASES, /nn 3x65x769|nt 132x68x36|tn 65x63x3/);
+const attentions = some(OTHER_CASES, /over 131, 1 heads of 16|relative attention over 1,3,33,9|cache of 3 by 65/);
+const rows = some(
+  OTHER_CASES,
+  /^(layerNorm|rmsNorm|softmax|crossEntropy|sample|AdamW) 63,65$|^(embedding|hingeCosine) 63 |crf|viterbi|argmax/,
 );
-const others = OTHER_CASES.filter(({ name }) => /attention|crf|viterbi|adamw|argmax|\b(63\D+65|3\D+772)\b/i.test(name));
 
-/** The kernel choice, the cases and their precision. */
+/** The kernel choice, the cases and their precision. Within one subgroup, the kernels of rows need no workgroup memory. */
 const STYLES = {
-  subgroups: [{}, [...matmuls, ...others], 'f32'],
-  barriers: [{ subgroup: false, lanes: 64, headLanes: 1, headRows: 1 }, others, 'f32'],
-  'tensor cores': [
-    { matmul: 'tensor' },
-    [...matmuls, ...others.filter(({ name }) => /over 131, 1 heads of 16/.test(name))],
-    'f16',
-  ],
-  planted: [{}, matmuls.filter(({ name }) => name.includes('nt 132x68x36')), 'f32'],
+  subgroups: [{}, [...matmuls, ...attentions], 'f32'],
+  barriers: [{ subgroup: false, lanes: 64, headLanes: 1, headRows: 1 }, rows, 'f32'],
+  'tensor cores': [{ matmul: 'tensor' }, [...some(matmuls, /nt /), attentions[0]], 'f16'],
+  planted: [{}, some(matmuls, /nt /), 'f32'],
 };
 
 async function runCases(style) {
@@ -47,7 +47,8 @@ async function underDetector(mesa, style) {
   const options = forkOptions(mesa, 'lvp');
   const env = {
     ...options.env,
-    LP_NATIVE_VECTOR_WIDTH: '256',
+    LP_NATIVE_VECTOR_WIDTH: style === 'tensor cores' ? '256' : '128',
+    GALLIVM_PERF: 'nopt',
     VK_LAYER_PATH: join(mesa.vulkan, 'explicit_layer.d'),
     VK_INSTANCE_LAYERS: 'VK_LAYER_KHRONOS_validation',
     VK_LAYER_GPUAV_ENABLE: '1',
@@ -73,12 +74,12 @@ else {
     ifMesa(`no kernel has a race: ${style}`, async () => {
       const output = await underDetector(mesa, style);
       assert.not.match(output, RACE, output);
-      assert.match(output, /^[1-9]\d+ cases passed/m, output);
+      assert.match(output, new RegExp(`^${STYLES[style][1].length} cases passed`, 'm'), output);
     });
   test('the cases include every kernel that uses workgroup memory', () => {
     for (const op of ['layerNorm', 'softmax', 'crossEntropy', 'hingeCosine', 'embedding'])
       assert.ok(
-        others.some(({ name }) => name.includes(op)),
+        rows.some(({ name }) => name.includes(op)),
         op,
       );
   });

@@ -49,7 +49,7 @@ for (const { family, edits, ids, role, id } of cases.tokenizers) {
   test(`${family} with ${JSON.stringify(edits).slice(0, 150)}`, async () => {
     const tokenizer = await Tokenizer.load(edited(tinyPath(family), edits));
     assert.equal(
-      [tokenizer[family === 'gpt2' ? 'framed' : 'encode'](cases.text), tokenizer.special(role, '')],
+      [family === 'gpt2' ? tokenizer.frame(cases.text).ids : tokenizer.encode(cases.text), tokenizer.special(role, '')],
       [ids, id],
     );
   });
@@ -141,7 +141,8 @@ test('a model that has kept its weights packed notices when one is written to', 
   const fresh = await loadModel(device, diskStore(tinyPath('bert')), { precision: 'f32' });
   const states = ({ forward }) => scope(device, () => forward([[5, 6, 7]]).read());
   const before = [await states(model), await states(model)][1];
-  for (const { parameters } of [model, fresh]) parameters.tensors.findLast(({ shape }) => shape.length === 2).clear();
+  for (const { parameters } of [model, fresh])
+    parameters.tensors.findLast(({ shape }) => shape.length === 2 && shape[0] !== shape[1]).clear();
   const after = await states(model);
   assert.not.equal(after, before);
   assert.equal(after, await states(fresh));

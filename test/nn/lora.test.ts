@@ -117,6 +117,7 @@ for (const [task, name, own] of [
     assert.equal([...whole.files.keys()].sort(), [
       'adapter_config.json',
       'adapter_model.safetensors',
+      'curves.svg',
       ...(task === cort ? ['head.safetensors'] : []),
       'log.jsonl',
       'result.json',

@@ -1,6 +1,6 @@
 // The CRF against every path, written out.
 
-import fc from 'fast-check';
+import * as fc from 'fast-check';
 import { test } from 'uvu';
 import * as assert from 'uvu/assert';
 import { scope } from '../../src/autograd/tape';

@@ -1,6 +1,6 @@
 // The papers' baselines and ablations, against float64 arithmetic on the encoder's own states.
 
-import fc from 'fast-check';
+import * as fc from 'fast-check';
 import { test } from 'uvu';
 import * as assert from 'uvu/assert';
 import { noGrad } from '../../src/autograd/tape';

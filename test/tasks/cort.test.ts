@@ -1,4 +1,4 @@
-import fc from 'fast-check';
+import * as fc from 'fast-check';
 import { test } from 'uvu';
 import * as assert from 'uvu/assert';
 import { scope } from '../../src/autograd/tape';
@@ -207,7 +207,7 @@ test('scores: macro F1 is over the classes in the gold labels', () => {
 
 test("under its own head, the paper's checkpoints get its Appendix A.1, and others the usual weights", () => {
   const recipe = (model) => {
-    const checkpoint = { folder: { name: model }, architecture: { hiddenSize: 768 } };
+    const checkpoint = { folder: { name: model }, config: {}, architecture: { hiddenSize: 768 } };
     const { lr, lambda, mu, xi, headDropout } = resolveSettings(cort, checkpoint, { head: 'linear' });
     return [lr, lambda, mu, xi, headDropout];
   };

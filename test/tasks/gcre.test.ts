@@ -1,4 +1,4 @@
-import fc from 'fast-check';
+import * as fc from 'fast-check';
 import { test } from 'uvu';
 import * as assert from 'uvu/assert';
 import { scope } from '../../src/autograd/tape';
@@ -121,7 +121,7 @@ test('whatever the grammar allows parses, with offsets, and it always allows som
     { maxLength: 8 },
   );
   fc.assert(
-    fc.property(words, fc.infiniteStream(fc.nat()), (list, choices) => {
+    fc.property(words, fc.iterator(fc.nat(), { minLength: Number.POSITIVE_INFINITY }), (list, choices) => {
       const sentence = list.join(' ').trimEnd();
       let grammar = relationGrammar(sentence, gpt2, marks, END);
       const ids = [];
@@ -352,7 +352,7 @@ test('each task refuses the other kind of model', async () => {
   const data = { train: ROWS, valid: ROWS };
   await assertRejects(
     async () => train(device, gcre, { checkpoint: await tiny('roberta'), data, store: memoryStore() }),
-    /needs a GPT-2/,
+    /needs a decoder/,
     InputError,
   );
   await assertRejects(

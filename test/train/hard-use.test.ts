@@ -1,7 +1,7 @@
 // Damaged checkpoints and failures in the middle of a run. test/endurance.mjs has the trials that are too slow for here.
 
 import { readFileSync } from 'node:fs';
-import fc from 'fast-check';
+import * as fc from 'fast-check';
 import { test } from 'uvu';
 import * as assert from 'uvu/assert';
 import { InputError, RunError } from '../../src/errors';

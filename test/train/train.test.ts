@@ -3,7 +3,7 @@ import { test } from 'uvu';
 import * as assert from 'uvu/assert';
 import { withGuards } from '../../src/bench/guards';
 import { InputError, RunError } from '../../src/errors';
-import { chooseKernels } from '../../src/gpu/choice';
+import { chooseKernels, usableChoice } from '../../src/gpu/choice';
 import { openCheckpoint } from '../../src/models/checkpoint';
 import { openDataset } from '../../src/node/datasets';
 import { openRun } from '../../src/node/runs';
@@ -64,6 +64,7 @@ test('a run logs each step, and saves the model that validation chose', async ()
   );
   assert.equal([...store.files.keys()].sort(), [
     'config.json',
+    'curves.svg',
     'log.jsonl',
     'model.safetensors',
     'result.json',
@@ -152,6 +153,15 @@ test('a run stored in format 1 predicts as it did, and resumes to the same model
   assertClose(await scores(), finished, 1e-3);
 });
 
+test('a stored tile that lacks a setting of its kernel is not taken up', () => {
+  const { kernels } = device;
+  assert.equal(usableChoice(kernels, kernels).tiles.tiled, kernels.tiles.tiled);
+  const { TILE_K, ...tiled } = kernels.tiles.tiled;
+  const stale = { ...kernels, tiles: { ...kernels.tiles, tiled } };
+  for (const stored of [stale, { ...kernels, products: { 'nt f32 short': stale } }])
+    assert.is(usableChoice(stored, kernels), undefined);
+});
+
 test('a finished run is never trained over', () =>
   assertRejects(() => run({ store: unbroken.store }), /finished run/, InputError));
 
@@ -182,7 +192,15 @@ test('memory and pipelines stay flat over 200 steps of varying length', async ()
 });
 
 test('the rate rises then falls, and each epoch has every example once, in a new order', () => {
-  const schedule = new Schedule(range(10), { batchSize: 4, epochs: 4, maxSteps: 10, lr: 8, warmup: 0.2, seed: 0 });
+  const schedule = new Schedule(range(10), {
+    batchSize: 4,
+    epochs: 4,
+    maxSteps: 10,
+    lr: 8,
+    warmup: 0.2,
+    schedule: 'linear',
+    seed: 0,
+  });
   assertClose(
     range(schedule.steps).map((i) => schedule.learningRate(i + 1)),
     [4, 8, 8, 7, 6, 5, 4, 3, 2, 1],

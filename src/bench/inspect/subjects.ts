@@ -34,6 +34,8 @@ export interface Selection {
 
 /** The first layer and the last differ from the others in what they launch. */
 const LAYERS = 3;
+/** Mesa's stand-in for a GPU has 4 GiB of addresses, and corrupts its heap when they run out. */
+const VOCABULARY = 2 ** 16;
 
 /** The variants and their precisions. By default, the portable one in f32, and any on subgroup matrices in their own type. */
 function variantsOf({ kernels }: Device, { precision, variant }: Selection): [string, Precision][] {
@@ -52,7 +54,12 @@ export async function benchmarkSubjects(device: Device, benchmarks: Benchmark[],
   for (const benchmark of benchmarks) {
     const shapes = selection.shape ? [selection.shape] : benchmark.shapes(device).slice(0, benchmark.modelShapes ?? 1);
     for (const [name, precision] of variantsOf(device, selection)) {
-      const context = { device, precision: precisionWith(device, name, precision), layers: LAYERS };
+      const context = {
+        device,
+        precision: precisionWith(device, name, precision),
+        layers: LAYERS,
+        vocabulary: VOCABULARY,
+      };
       for (const shape of shapes)
         for (const { name, variant, samples } of (await benchmark.launches?.(context, shape)) ?? []) {
           for (const { pipeline } of samples) {
