@@ -15,7 +15,9 @@ const SIDE = TAGS + 1u;
 
 fn walk(sequence: u32, first: u32, end: u32) {
   let scale = p.weight * upstream[0];
-  var counts = array<f32, SIDE * SIDE>();
+  // The sums are kept in the result, since they would not fit in an Apple GPU's registers.
+  let sums = sequence * SIDE * SIDE;
+  for (var i = 0u; i < SIDE * SIDE; i++) { dtransitions[sums + i] = 0.0; }
   // The chances of the tags that follow the word, and the one that was given.
   var after = array<f32, SIDE>();
   after[EDGE] = 1.0;
@@ -28,15 +30,14 @@ fn walk(sequence: u32, first: u32, end: u32) {
       let normaliser = log_sum_exp(through);
       for (var tag = 0u; tag < TAGS; tag++) {
         let both = after[next] * exp(through[tag] - normaliser);
-        counts[tag * SIDE + next] += both;
+        dtransitions[sums + tag * SIDE + next] += scale * both;
         chances[tag] += both;
       }
     }
-    counts[tags[word] * SIDE + following] -= 1.0;
+    dtransitions[sums + tags[word] * SIDE + following] -= scale;
     for (var tag = 0u; tag < TAGS; tag++) { demissions[word * TAGS + tag] = scale * (chances[tag] - f32(tag == tags[word])); }
     after = chances;
     following = tags[word];
   }
-  for (var tag = 0u; tag < TAGS; tag++) { counts[EDGE * SIDE + tag] = after[tag] - f32(tag == following); }
-  for (var i = 0u; i < SIDE * SIDE; i++) { dtransitions[sequence * SIDE * SIDE + i] = scale * counts[i]; }
+  for (var tag = 0u; tag < TAGS; tag++) { dtransitions[sums + EDGE * SIDE + tag] = scale * (after[tag] - f32(tag == following)); }
 }

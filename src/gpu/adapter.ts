@@ -14,6 +14,8 @@ export interface MatrixConfig {
 /** An adapter's own `info`: the copy that Dawn puts on a device lists no subgroup matrices. */
 export interface Capabilities {
   info: Pick<GPUAdapterInfo, 'description' | 'isFallbackAdapter' | 'subgroupMinSize' | 'subgroupMaxSize'> & {
+    vendor?: string;
+    device?: string;
     subgroupMatrixConfigs?: Iterable<MatrixConfig>;
   };
   features: ReadonlySet<string>;
@@ -23,6 +25,10 @@ export const isCpuName = (name: string): boolean => /llvmpipe|swiftshader|basic 
 
 /** `info.architecture` is no guide: Dawn calls an Apple GPU under Linux "software". */
 export const isCpu = ({ info }: Capabilities): boolean => info.isFallbackAdapter || isCpuName(info.description);
+
+/** Metal names the vendor, and Mesa only the chip. */
+export const isApple = ({ info }: Capabilities): boolean =>
+  /apple/i.test(`${info.vendor} ${info.device} ${info.description}`);
 
 /** Narrower subgroups waste a GPU's scheduler, and wider ones than necessary leave each lane fewer registers. */
 const NARROWEST_USEFUL = 16;
