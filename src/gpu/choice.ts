@@ -1,7 +1,7 @@
 // Which kernel variants and tile sizes an adapter gets. A run stores its choice, because the bits depend on it.
 
 import { z } from 'zod';
-import { type Capabilities, isApple, isCpu, subgroupLanes } from './adapter';
+import { type Capabilities, isCpu, subgroupLanes } from './adapter';
 
 const size = z.int().positive();
 
@@ -95,8 +95,7 @@ export function chooseKernels(adapter: Capabilities, cpu = isCpu(adapter)): Kern
         threads: 256,
         items: 2,
         headLanes: width ? 4 : 1,
-        // Apple gives an invocation 128 registers, half of what the others do, and two heads would spill.
-        headRows: width && !isApple(adapter) ? 2 : 1,
+        headRows: width ? 2 : 1,
         stagesHeads: true,
         columnLanes: 32,
       };

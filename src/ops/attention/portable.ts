@@ -1,5 +1,6 @@
 // The attention variant that runs anywhere, at any precision and head size, with heads in registers.
 
+import { isApple } from '../../gpu/adapter';
 import type { Device } from '../../gpu/device';
 import { vectorFor } from '../launch';
 import type { AttentionProblem, AttentionVariant } from './variant';
@@ -15,7 +16,8 @@ export function pieceSettings({ device, headSize }: AttentionProblem, heavy: boo
   const { headLanes, headRows, stagesHeads } = device.kernels;
   const VEC = vectorFor(headSize);
   const HEAD_LANES = (headSize / VEC) % headLanes ? 1 : headLanes;
-  const OWN = heavy && stagesHeads ? 1 : headRows;
+  // Apple gives an invocation 128 registers, half of what the others do, so there every kernel is short of them.
+  const OWN = stagesHeads && (heavy || isApple(device.adapter)) ? 1 : headRows;
   const MINE = heavy && HEAD_LANES > 1 ? 1 : 2;
   const step = MINE * HEAD_LANES;
   const fitting = Math.min(LONGEST_BLOCK, Math.floor(STAGED / 2 / headSize / step) * step);
