@@ -11,6 +11,8 @@ const ACROSS = TILE_N / 4 / QUADS_N;
 const PADDED_LINES = 4;
 const STAGES = 1;
 const SCRATCH = 0;
+// The last round then fetches vectors that it does not use.
+const SPARE_FETCH = ALWAYS_FETCHES && all(VALUES == vec2(CHUNK));
 
 // [k][row of A, or column of B], for one quad of each.
 fn block_of(operand: u32, outer: u32, k: u32) -> mat4x4f {
@@ -42,10 +44,12 @@ fn run(group: u32, thread: u32) {
   var sums: array<mat4x4f, QUADS_M * QUADS_N>;
 
   let whole = fetch_last(tile, thread);
+  // With no whole panel, the spare fetch must still stay inside the operands.
+  if SPARE_FETCH && whole == 0 { first_at = array<u32, SLOTS.x + SLOTS.y>(); }
   for (var panel = 0u; panel <= whole; panel++) {
     stage(thread, 0);
     workgroupBarrier();
-    if panel < whole { fetch(panel); }
+    if SPARE_FETCH { fetch(min(panel, max(whole, 1u) - 1u)); } else if panel < whole { fetch(panel); }
     for (var k = 0u; k < TILE_K / 4; k++) {
       for (var j = 0u; j < QUADS_N; j++) {
         let b = block_of(B, across + j * ACROSS, k);

@@ -1,9 +1,11 @@
 // The ops whose kernels depend on the GPU's subgroups or matrices, under the emulation in VERSUS_EMULATE.
 
 import { test } from 'uvu';
+import { matmulCase } from '../../src/bench/cases/matmul';
+import { isApple } from '../../src/gpu/adapter';
 import { MATMUL_CASES, OTHER_CASES } from '../ops/cases';
 import { check } from '../support/check';
-import { testDevice } from '../support/suite';
+import { testDevice, withFields } from '../support/suite';
 
 const device = await testDevice();
 const precision = device.resolve('auto');
@@ -18,5 +20,14 @@ for (const one of OTHER_CASES.filter(({ name }) => USES_SUBGROUPS.test(name) && 
 if (device.kernels.matmul.startsWith('tensor'))
   for (const one of MATMUL_CASES.filter(({ name }) => /(nn 65x63x3|nt 132x68x36|72x136x200)/.test(name)))
     test(one.name, () => check(device, one, precision));
+
+// Apple's form of the portable matmul differs, with no whole panel and with several.
+if (isApple(device.adapter))
+  for (const form of ['nn', 'nt', 'tn'])
+    for (const k of [4, 16, 36])
+      test(`tiled ${form}, with K of ${k}`, () =>
+        withFields(device, { kernels: { ...device.kernels, matmul: 'tiled' } }, () =>
+          check(device, matmulCase(form, [132, 68, k]), 'f32'),
+        ));
 
 test.run();

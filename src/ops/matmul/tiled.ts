@@ -1,6 +1,8 @@
 // The portable variant, on workgroup tiles.
 
+import { isApple } from '../../gpu/adapter';
 import type { Tile } from '../../gpu/choice';
+import type { Device } from '../../gpu/device';
 import { type MatmulVariant, tilesOf } from './variant';
 import { onWorkgroups, SHORT_K, type Tiling } from './workgroups';
 
@@ -10,11 +12,16 @@ const SMALLER = tilesOf(KEYS, [
   [32, 32, 32, 1, 1],
 ]);
 
-function tilingOf(tile: Tile, k: number): Tiling {
+function tilingOf(tile: Tile, k: number, device: Device): Tiling {
   const { TILE_M, TILE_N, QUADS_M, QUADS_N } = tile;
   const TILE_K = k > SHORT_K ? tile.TILE_K : Math.min(tile.TILE_K, 16);
   const THREADS = (TILE_M * TILE_N) / (16 * QUADS_M * QUADS_N);
-  return { kernel: 'matmul/tiled', settings: { CHUNK: 4, TILE_M, TILE_N, TILE_K, THREADS, QUADS_M, QUADS_N } };
+  // Apple's compiler waits at once for loads that are behind a branch. On AMD, it is the branch that gives the better code.
+  const ALWAYS_FETCHES = isApple(device.adapter);
+  return {
+    kernel: 'matmul/tiled',
+    settings: { CHUNK: 4, TILE_M, TILE_N, TILE_K, THREADS, QUADS_M, QUADS_N, ALWAYS_FETCHES },
+  };
 }
 
 export const tiled: MatmulVariant = {
@@ -36,7 +43,7 @@ export const tiled: MatmulVariant = {
   launch: (problem, tile, choice) =>
     onWorkgroups(
       problem,
-      [tile, ...SMALLER].map((size) => tilingOf(size, problem.k)),
+      [tile, ...SMALLER].map((size) => tilingOf(size, problem.k, problem.a.matrix.device)),
       choice,
     ),
 };
