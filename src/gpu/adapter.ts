@@ -26,9 +26,12 @@ export const isCpuName = (name: string): boolean => /llvmpipe|swiftshader|basic 
 /** `info.architecture` is no guide: Dawn calls an Apple GPU under Linux "software". */
 export const isCpu = ({ info }: Capabilities): boolean => info.isFallbackAdapter || isCpuName(info.description);
 
+/** Launches ask, and each field of `info` is a call into Dawn. */
+const apples = new WeakMap<Capabilities, boolean>();
+
 /** Metal names the vendor, and Mesa only the chip. */
-export const isApple = ({ info }: Capabilities): boolean =>
-  /apple/i.test(`${info.vendor} ${info.device} ${info.description}`);
+export const isApple = (adapter: Capabilities): boolean =>
+  apples.getOrInsertComputed(adapter, ({ info }) => /apple/i.test(`${info.vendor} ${info.device} ${info.description}`));
 
 /** Narrower subgroups waste a GPU's scheduler, and wider ones than necessary leave each lane fewer registers. */
 const NARROWEST_USEFUL = 16;

@@ -25,7 +25,8 @@ export function locate(sentence: string, words: TextSpan[], { targets: [first, s
     const loose = phrase && !whole.length ? findLoosely(sentence, phrase) : undefined;
     return loose ? [loose] : whole;
   };
-  const against = placesOf(second).find((span) => followsCue(sentence, span)) ?? placesOf(second).at(-1);
+  const seconds = placesOf(second);
+  const against = seconds.find((span) => followsCue(sentence, span)) ?? seconds.at(-1);
   // A subject mostly comes before.
   const distance = (span: TextSpan) => (against ? (span[0] < against[0] ? 1 : -4) * (against[0] - span[0]) : span[0]);
   const nearest = (phrase: string | null) =>
