@@ -20,7 +20,7 @@ export const togglesFor = (experimental: boolean): string[] => [
 const NEEDS: Record<string, string> = {
   linux:
     "glibc 2.34 and GCC 12's libstdc++ (GLIBCXX_3.4.30), as in Ubuntu 22.04, Debian 12 and RHEL 10. On RHEL 8 or 9, " +
-    'Ubuntu 20.04 or Alpine, run versus in a container such as node:20-bookworm',
+    'Ubuntu 20.04 or Alpine, run versus in a container such as node:26-bookworm',
   darwin: 'macOS 15 or later, and is built for macOS 26. Upgrade macOS',
   win32:
     'the Visual C++ runtime. Install the latest Visual C++ Redistributable (winget install Microsoft.VCRedist.2015+.x64)',

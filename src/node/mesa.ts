@@ -66,7 +66,7 @@ async function unpackDebian(root: string): Promise<void> {
 /** Without a folder, Debian's packages are unpacked into the cache, once. */
 export async function findMesa(folder: string | undefined, note: Note): Promise<Mesa> {
   if (process.platform !== 'linux')
-    throw new RunError("Mesa's compilers run without a GPU only on Linux. Use a container, such as node:20-bookworm.");
+    throw new RunError("Mesa's compilers run without a GPU only on Linux. Use a container, such as node:26-bookworm.");
   const root =
     folder ??
     (await installOnce(cachePath('mesa'), async (staging) => {
