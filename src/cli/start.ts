@@ -10,9 +10,9 @@ import { formatTable } from './format';
 import { note, print, runProgram } from './shell';
 import { runTraining } from './train';
 
-const MODEL = 'sentence-transformers/all-MiniLM-L6-v2';
-/** So few rows need more passes than a real data set, and learn sooner with one channel weighted over the other. */
-const RECIPE = { epochs: 11, lr: 1.5e-4, lambda: 0.9, mu: 0.1 };
+const MODEL = 'distilbert/distilbert-base-uncased';
+/** So few rows need more steps and a higher rate than a real data set, and exchanged names so that they are not memorised. */
+const RECIPE = { epochs: 6, batchSize: 8, lr: 1e-4, dropout: 0, rename: 0.5 };
 const SHOWN = 4;
 
 let number = 1;
