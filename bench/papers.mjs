@@ -19,6 +19,8 @@ const QUEUE = [
   ['cort-2', 'Rule,Feature CRF,RNN-Capsule'],
   ['gcre-2', 'Feature CRF'],
   ...['1', '2', '3'].map((seeds) => ['cort-2', 'cort-verbalizer/compsent-19', seeds]),
+  ...['1', '2', '3'].map((seeds) => ['cort-2', 'cort-verbalizer/camera', seeds]),
+  ['cort-4', 'cort-verbalizer/bert'],
   ...['without-module', 'without-mirror', 'without-cls', 'without-mask'].map((row) => ['cort-6', row]),
   ...['multi-stage', 'fine-tuning-swap', 'prompt-swap'].map((row) => ['cort-2', `${row}/camera`]),
   ...['multi-stage', 'fine-tuning', 'fine-tuning-swap', 'prompt', 'prompt-swap'].map((row) => [

@@ -21,5 +21,5 @@ train() {
 
 train gcre gcre --model FacebookAI/roberta-base --lr 1e-3 --batch-size 16 --epochs 3 \
   --set method=spans --set dropout=0 --set substitute=0.1 --set threshold=0.5
-train cort cort --model FacebookAI/roberta-base --lr 4e-4 --batch-size 8 --max-steps 500 --set dropout=0
+train cort cort --model FacebookAI/roberta-base --lr 4e-4 --max-steps 500 --set rename=0
 train filter classify --model sentence-transformers/all-MiniLM-L6-v2 --lr 2e-3 --batch-size 32 --epochs 3

@@ -11,8 +11,8 @@ import { note, print, runProgram } from './shell';
 import { runTraining } from './train';
 
 const MODEL = 'distilbert/distilbert-base-uncased';
-/** So few rows need more steps and a higher rate than a real data set, and exchanged names so that they are not memorised. */
-const RECIPE = { epochs: 6, batchSize: 8, lr: 1e-4, dropout: 0, rename: 0.5 };
+/** So few rows need more passes and a higher rate than a real data set. */
+const RECIPE = { epochs: 6, lr: 1e-4 };
 const SHOWN = 4;
 
 let number = 1;

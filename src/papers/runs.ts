@@ -32,12 +32,29 @@ const METHODS = {
 } satisfies Record<string, { task: string; settings: Given }>;
 export type Method = keyof typeof METHODS;
 
-/** Where the papers' own models depart from `train`'s defaults. The verbalizer's rows never do. */
-const RECIPES: { task: string; model: string; data?: string; settings: Given }[] = [
+interface Recipe {
+  task: string;
+  model: string;
+  data?: string;
+  settings: Given;
+}
+
+/** Where the papers' own models and methods depart from `train`'s defaults. */
+const RECIPES: Recipe[] = [
   { task: 'cort', model: MODELS.roberta, settings: { epochs: 4, lr: 2e-5 } },
   { task: 'cort', model: MODELS.bert, settings: { epochs: 4, lr: 5e-5 } },
   { task: 'cort', model: MODELS.xlnet, settings: { epochs: 4, lr: 2e-5 } },
   { task: 'gcre', model: MODELS.gpt2, data: 'camera', settings: { epochs: 8 } },
+];
+
+/** And where the verbalizer does. 0.1 is RoBERTa's own dropout. */
+const VERBALIZER_RECIPES: Recipe[] = [
+  {
+    task: 'cort',
+    model: MODELS.roberta,
+    data: 'compsent-19',
+    settings: { epochs: 4, batchSize: 16, dropout: 0.1, rename: 0 },
+  },
 ];
 
 export interface Experiment {
@@ -84,7 +101,7 @@ export function planRun({ method, model, data, variant }: Experiment, seed: numb
   const { task, settings } = METHODS[method];
   const [short, id] = modelNamed(model);
   const name = [method, variant?.name, short, data, seed && `seed-${seed}`].filter(Boolean).join('-');
-  const recipes = method === 'cort-verbalizer' ? [] : RECIPES;
+  const recipes = method === 'cort-verbalizer' ? VERBALIZER_RECIPES : RECIPES;
   const recipe = recipes.find((one) => one.task === task && one.model === id && (one.data ?? data) === data);
   const set = describeChanges(given);
   return {

@@ -53,12 +53,12 @@ const PAPER_RECIPES: [RegExp, Partial<CortSettings>][] = [
 ];
 
 /**
- * Under a random classifier, an encoder would otherwise tell the two channels apart by memorising the targets' names, and
- * take many epochs to learn which target the sentence favours. docs/papers.md says why.
+ * An encoder would otherwise tell the two channels apart by memorising the targets' names, and take many epochs to learn
+ * which target the sentence favours. docs/papers.md says why.
  */
-const LINEAR_RECIPE = { epochs: 6, batchSize: 8, dropout: 0, rename: 0.5, projectionBias: 5 };
-
-const VERBALIZER_RECIPE = { epochs: 4, batchSize: 16, warmup: 0.06, freezeWords: true, projectionBias: 5 };
+const SHARED_RECIPE = { batchSize: 8, dropout: 0, rename: 0.5, projectionBias: 5 };
+const LINEAR_RECIPE = { ...SHARED_RECIPE, epochs: 6 };
+const VERBALIZER_RECIPE = { ...SHARED_RECIPE, epochs: 3, warmup: 0.06, freezeWords: true };
 
 export function cortDefaults(checkpoint: Checkpoint, given: Partial<CortSettings>) {
   const { folder, architecture } = checkpoint;
