@@ -14,20 +14,28 @@ const [cli, results] = ['../dist/cli.js', 'results/papers'].map((path) =>
   fileURLToPath(new URL(path, import.meta.url)),
 );
 
-/** A row is queued only once its recipe has been chosen on validation, since `reproduce` scores the test split. */
+/**
+ * A row is queued only once its recipe has been chosen on validation, since `reproduce` scores the test split. A recorded run has
+ * no weights, so the other tables that test it follow at once.
+ */
 const QUEUE = [
   ['cort-2', 'Rule,Feature CRF,RNN-Capsule'],
   ['gcre-2', 'Feature CRF'],
   ...['1', '2', '3'].map((seeds) => ['cort-2', 'cort-verbalizer/compsent-19', seeds]),
-  ...['1', '2', '3'].map((seeds) => ['cort-2', 'cort-verbalizer/camera', seeds]),
+  ['cort-2', 'cort-verbalizer/camera'],
+  ['cort-3', 'cort-verbalizer'],
+  ['cort-5', 'cort-verbalizer'],
+  ...['2', '3'].map((seeds) => ['cort-2', 'cort-verbalizer/camera', seeds]),
   ['cort-4', 'cort-verbalizer/bert'],
   ...['without-module', 'without-mirror', 'without-cls', 'without-mask'].map((row) => ['cort-6', row]),
-  ...['multi-stage', 'fine-tuning-swap', 'prompt-swap'].map((row) => ['cort-2', `${row}/camera`]),
+  ['cort-2', 'multi-stage/camera'],
+  ['cort-3', 'multi-stage'],
+  ...['fine-tuning-swap', 'prompt-swap'].map((row) => ['cort-2', `${row}/camera`]),
   ...['multi-stage', 'fine-tuning', 'fine-tuning-swap', 'prompt', 'prompt-swap'].map((row) => [
     'cort-2',
     `${row}/compsent-19`,
   ]),
-  ...['tagger', 'crf'].flatMap((row) => ['camera', 'compsent-08'].map((data) => ['gcre-2', `${row}/${data}`])),
+  ...['compsent-08', 'camera'].flatMap((data) => ['tagger', 'crf'].map((row) => ['gcre-2', `${row}/${data}`])),
 ];
 
 /** The fields of a prediction that a score reads. */
