@@ -23,9 +23,9 @@ const QUEUE = [
   ['gcre-2', 'Feature CRF'],
   ...['1', '2', '3'].map((seeds) => ['cort-2', 'cort-verbalizer/compsent-19', seeds]),
   ['cort-2', 'cort-verbalizer/camera'],
-  ['cort-3', 'cort-verbalizer'],
   ['cort-5', 'cort-verbalizer'],
-  ...['2', '3'].map((seeds) => ['cort-2', 'cort-verbalizer/camera', seeds]),
+  // Table 4 tests these on swapped targets too.
+  ...['1', '2', '3'].map((seeds) => ['cort-4', 'cort-verbalizer/roberta', seeds]),
   ['cort-4', 'cort-verbalizer/bert'],
   ...['without-module', 'without-mirror', 'without-cls', 'without-mask'].map((row) => ['cort-6', row]),
   ['cort-2', 'multi-stage/camera'],
