@@ -26,6 +26,7 @@ const METHODS = {
   'fine-tuning-swap': { task: 'cort', settings: { method: 'fine-tuning', rename: 0, swap: true } },
   'multi-stage': { task: 'cort', settings: { method: 'multi-stage', rename: 0 } },
   gcre: { task: 'gcre', settings: {} },
+  'gcre-likely': { task: 'gcre', settings: { constrainLoss: true, substitute: 0.3, decoding: 'likely' } },
   plain: { task: 'gcre', settings: { prompt: '', decoding: 'free' } },
   tagger: { task: 'gcre', settings: { method: 'tagger' } },
   crf: { task: 'gcre', settings: { method: 'crf' } },

@@ -82,19 +82,15 @@ function rows(
     if (name === 'majority') return [{ ...row, majority: data }];
     const method = name as Method;
     const experiment = { method, model: USUAL_MODELS[method] ?? MODELS.roberta, data, ...shared };
-    if (method === 'cort' && experiment.model !== MODELS.xlnet) {
-      // The verbalizer is ours, and stands beside the paper's figure for its own head.
-      const ours = { ...experiment, method: 'cort-verbalizer' as const };
-      return [
-        { ...row, experiment },
-        { ...row, experiment: ours, id: idOf(ours.method) },
-      ];
-    }
+    // What is ours stands beside the paper's figure for its own method.
+    const ours = (own: Method) => ({ ...row, experiment: { ...experiment, method: own }, id: idOf(own) });
+    if (method === 'cort' && experiment.model !== MODELS.xlnet)
+      return [{ ...row, experiment }, ours('cort-verbalizer')];
     if (method !== 'gcre') return [{ ...row, experiment }];
-    // Constrained decoding is ours, and stands beside the paper's figure for the filter.
     return [
       { ...row, experiment, test: { ...test, decoding: 'filter' } },
       { ...row, experiment, test: { ...test, decoding: 'constrained' }, id: idOf('gcre/constrained') },
+      ...(experiment.variant ? [] : [ours('gcre-likely')]),
     ];
   });
 }

@@ -33,8 +33,8 @@ for (const [name, table] of Object.entries(TABLES)) {
 }
 
 test('tables share their runs, and a finished table needs no GPU', async () => {
-  // Eleven methods for CORT; four for GCRE, again with joined sentences; six other prompts; four classical baselines.
-  assert.is(readdirSync(out).length, 11 + 4 + 4 + 6 + 4);
+  // Eleven methods for CORT; five for GCRE, and the paper's four again with joined sentences; six other prompts; four classical baselines.
+  assert.is(readdirSync(out).length, 11 + 5 + 4 + 6 + 4);
   const { stdout, stderr } = await versus(small('cort-3'));
   assert.equal([stderr, /\| RNN-Capsule \| run \| 0\.284 \|/.test(stdout)], ['', true]);
   const [original, reversed] = ['', '-reversed'].map((name) =>
