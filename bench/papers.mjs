@@ -26,6 +26,7 @@ const QUEUE = [
   ['cort-5', 'cort-verbalizer'],
   // Table 4 tests these on swapped targets too.
   ...['1', '2', '3'].map((seeds) => ['cort-4', 'cort-verbalizer/roberta', seeds]),
+  ['cort-4', 'cort-verbalizer/bert'],
   ...['without-module', 'without-mirror', 'without-cls', 'without-mask'].map((row) => ['cort-6', row]),
   ['cort-2', 'multi-stage/camera'],
   ['cort-3', 'multi-stage'],
